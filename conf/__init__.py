@@ -1,0 +1,1 @@
+"""Recipe settings and built-in scenes, read by Hydra."""

@@ -1,0 +1,1 @@
+"""The model file, and the ways to run it: loaded, compiled or exported."""

@@ -1,0 +1,1 @@
+"""Annotated frames, floor maps and plots."""

@@ -1,0 +1,1 @@
+"""The scene editor's page and its server."""

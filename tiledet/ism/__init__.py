@@ -1,0 +1,1 @@
+"""The Implicit Shape Model with Chamfer verification of Leibe et al."""

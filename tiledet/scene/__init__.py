@@ -1,0 +1,1 @@
+"""The camera, the room, and the floor's division into tiles."""

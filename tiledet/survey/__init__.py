@@ -1,0 +1,1 @@
+"""A scene from footage: the empty view, and a camera from walkers."""

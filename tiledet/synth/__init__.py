@@ -1,0 +1,1 @@
+"""Virtual humans, and frames composed from them."""

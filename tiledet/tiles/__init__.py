@@ -1,0 +1,1 @@
+"""The tile detector of Dibra et al., as plain torch modules."""
