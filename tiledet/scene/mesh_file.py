@@ -1,0 +1,84 @@
+"""CAD and scanned meshes: reading them, and where they leave room to stand."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import trimesh
+
+from tiledet.errors import InputError
+
+MAX_BYTES = 100_000_000
+MAX_FACES = 500_000
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+# What lies wholly below is stepped over, and what lies wholly above is walked under.
+STEP, HEADROOM = 0.15, 1.8
+
+
+def read_mesh(path: Path, units: str = "m", up: str | None = None) -> trimesh.Trimesh:
+    """An OBJ, PLY or glTF file's triangles, in metres with Z up."""
+    kind = path.suffix.lower().removeprefix(".")
+    if kind not in ("obj", "ply", "gltf", "glb"):
+        raise InputError(f"{path}: a mesh must be an .obj, .ply, .gltf or .glb file")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: is over the limit of {MAX_BYTES // 10**6} MB for a mesh; decimate it")
+    try:
+        parts = trimesh.load_scene(path, file_type=kind, skip_materials=True, process=False)
+        placed = [parts.graph[node] for node in parts.graph.nodes_geometry]
+        surfaces = [(parts.geometry[name], pose) for pose, name in placed]
+        surfaces = [(part, pose) for part, pose in surfaces if isinstance(part, trimesh.Trimesh)]
+        # Counted before the copies are made: glTF can place one part many times.
+        count = sum(len(part.faces) for part, _ in surfaces)
+        if 0 < count <= MAX_FACES:
+            mesh = trimesh.util.concatenate(
+                [trimesh.Trimesh(part.vertices, part.faces).apply_transform(pose) for part, pose in surfaces]
+            )
+            extent = np.ptp(mesh.triangles.reshape(-1, 3), axis=0).max() * METRES[units]
+    except Exception as error:  # trimesh's readers fail with whatever a damaged file leads them to.
+        raise InputError(f"{path}: cannot be read as a mesh: {error}") from None
+    if not 0 < count <= MAX_FACES:
+        raise InputError(f"{path}: has {count:,} triangles, and a mesh needs 1 to {MAX_FACES:,}")
+    if not 0.02 <= extent <= 300:
+        raise InputError(f"{path}: would be {extent:.4g} m across with `units: {units}`; set its units")
+    if (up or ("y" if kind.startswith("gl") else "z")) == "y":
+        mesh.apply_transform(trimesh.transformations.rotation_matrix(np.pi / 2, [1, 0, 0]))
+    return mesh.apply_scale(METRES[units])
+
+
+def blocks(mesh: trimesh.Trimesh, points: np.ndarray) -> np.ndarray:
+    """Whether a person at each floor point (N, 2) would meet the surface or be inside it: bool (N,)."""
+    heights = mesh.triangles[..., 2]
+    in_the_way = mesh.triangles[(heights.max(1) > STEP) & (heights.min(1) < HEADROOM), :, :2]
+    if not len(in_the_way):
+        return np.zeros(len(points), bool)
+    return _covered(in_the_way, points) | _enclosed(mesh, points)
+
+
+def _covered(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Whether points (N, 2) lie on triangles (T, 3, 2), to about 2 cm."""
+    low, high = triangles.min((0, 1)), triangles.max((0, 1))
+    cell = max(0.02, (high - low).max() / 4000)
+    # A free border takes all the points that lie outside.
+    shape = np.round((high - low) / cell).astype(int) + 3
+    plan = np.zeros(shape[::-1], np.uint8)
+    for corners in np.round((triangles - low) / cell + 1).astype(np.int32):
+        cv2.fillConvexPoly(plan, corners, 1)
+    column, row = np.round(np.nan_to_num((points - low) / cell + 1)).clip(0, shape - 1).astype(int).T
+    return plan[row, column] > 0
+
+
+def _enclosed(mesh: trimesh.Trimesh, points: np.ndarray) -> np.ndarray:
+    """Whether points (N, 2) are within a pillar or the like, by winding number, which bears holes in a scan.
+
+    A room's own walls enclose its floor too, so a mesh with a floor or a ceiling must face into the room.
+    """
+    cuts, faces = trimesh.intersections.mesh_plane(mesh, [0, 0, 1], [0, 0, STEP + 1e-4], return_faces=True)
+    start, end = (cuts[:, :, :2] @ [1, 1j]).T
+    outward = mesh.face_normals[faces, :2] @ [1, 1j]
+    sense = np.sign(((end - start) * outward.conj()).imag)
+    places = points @ [1, 1j]
+    turns = [
+        np.angle((end - some[:, None]) * (start - some[:, None]).conj()) @ sense / (2 * np.pi)
+        for some in np.array_split(places, len(places) * len(cuts) // 10**6 + 1)
+    ]
+    return np.concatenate(turns) > 0.75

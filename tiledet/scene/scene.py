@@ -1,0 +1,123 @@
+"""A camera, its empty view and the room, as `scene.yaml` gives them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from tiledet.errors import InputError
+from tiledet.formats.frames import read_image
+from tiledet.scene.calibration import read_calibration
+from tiledet.scene.camera import Camera
+from tiledet.scene.document import Document, Place, read_text
+from tiledet.scene.polygons import distance_outside, inside
+from tiledet.scene.room import Coordinate, Entry, Length, MeshFile, Room, Wall
+
+PERSON_HEIGHT = 1.7  # metres: an average adult in shoes
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """`background` is (H, W, 3) uint8 RGB, of the camera's size. Mesh files are relative to `folder`."""
+
+    camera: Camera
+    background: np.ndarray
+    room: Room = field(default_factory=Room)
+    folder: Path | None = None
+
+
+class Mounting(Entry):
+    """A camera written into the scene file: the arguments of `Camera.mounted`."""
+
+    position: tuple[Coordinate, Coordinate, Length]
+    heading_deg: float = 90.0
+    tilt_deg: float = Field(ge=-90, le=90)
+    fov_deg: float = Field(ge=1, lt=360)
+    roll_deg: float = 0.0
+    fisheye: bool = False
+
+
+def scene_file(path: Path | str) -> Path:
+    """The scene file that `path`, a file or its folder, stands for."""
+    return Path(path) / "scene.yaml" if Path(path).is_dir() else Path(path)
+
+
+def load_scene(path: Path | str) -> Scene:
+    """Read a `scene.yaml` or its folder. A mistake raises InputError with the file and line."""
+    file = scene_file(path)
+    if not file.exists():
+        raise InputError(f"{file}: no such scene; `tiledet init` makes one")
+    return parse_scene(read_text(file), file)
+
+
+def parse_scene(text: str, path: Path) -> Scene:
+    """The scene that the file `path` would hold if it had this text."""
+    document = Document(text, path)
+    if not isinstance(document.data, dict):
+        raise InputError(f"{path}: is not a scene file, which has the keys camera and background")
+    values = {key: value for key, value in document.data.items() if key not in ("camera", "background")}
+    room = document.validate(Room, values)
+    background = read_image(_named_file(document, ("background",), document.data.get("background")))
+    camera = _camera(document, (background.shape[1], background.shape[0]))
+    _check_names(document, room)
+    _check_places(document, room)
+    if not _sees_floor(camera, room):
+        place = "floor" if room.floor else "camera"
+        raise document.error((place,), "the camera sees none of this floor; check the units and the axes")
+    return Scene(camera, background, room, path.parent)
+
+
+def _named_file(document: Document, place: Place, name: object) -> Path:
+    if not isinstance(name, str):
+        raise document.error(place, "is missing" if name is None else "should be a file's name")
+    path = document.path.parent / name
+    if not path.is_file():
+        raise document.error(place, f"no such file: {path}")
+    return path
+
+
+def _camera(document: Document, size: tuple[int, int]) -> Camera:
+    entry = document.data.get("camera")
+    if not isinstance(entry, dict):
+        return read_calibration(_named_file(document, ("camera",), entry), size)
+    return Camera.mounted(size=size, **document.validate(Mounting, entry, ("camera",)).model_dump())
+
+
+def _check_names(document: Document, room: Room) -> None:
+    """Furniture shares one set of ids; zones and lines each have their own."""
+    for keys in (("tables", "seats", "benches", "obstacles"), ("zones",), ("lines",)):
+        taken: set[str] = set()
+        for key in keys:
+            for index, entry in enumerate(getattr(room, key)):
+                for name in [entry.id, *(seat.id for seat in getattr(entry, "seats", []))]:
+                    if name in taken:
+                        raise document.error((key, index, "id"), f"{name!r} is used twice")
+                    taken.add(name)
+
+
+def _check_places(document: Document, room: Room) -> None:
+    seats = [(("seats", index), seat) for index, seat in enumerate(room.seats)]
+    seats += [(("benches", index), seat) for index, bench in enumerate(room.benches) for seat in bench.seats]
+    for place, seat in seats:
+        # A seat against the wall may straddle the outline of the floor that people walk on.
+        if room.floor and (gap := distance_outside(room.floor, seat.position)) > 0.25:
+            raise document.error(place, f"seat {seat.id!r} is {gap:.2f} m outside the floor")
+    for index, line in enumerate(room.lines):
+        if line.start == line.end:
+            raise document.error(("lines", index), "starts where it ends")
+    for index, obstacle in enumerate(room.obstacles):
+        if isinstance(obstacle, Wall) and obstacle.start == obstacle.end:
+            raise document.error(("obstacles", index), "starts where it ends")
+        if isinstance(obstacle, MeshFile):
+            _named_file(document, ("obstacles", index, "file"), obstacle.file)
+
+
+def _sees_floor(camera: Camera, room: Room) -> bool:
+    """Whether any of the floor, or a person at one of its corners, is in the picture."""
+    pixels = np.stack(np.meshgrid(*(np.linspace(0, side - 1, 64) for side in camera.size)), -1)
+    seen = camera.to_floor(pixels)
+    if room.floor is None:
+        return bool(np.isfinite(seen).any())
+    people = [(x, y, z) for x, y in room.floor for z in (0, PERSON_HEIGHT / 2, PERSON_HEIGHT)]
+    return bool(inside(room.floor, seen).any() or camera.sees(people).any())
