@@ -1,0 +1,193 @@
+"""Identities over time: a Kalman filter for each person, matched to each frame's detections."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import torch
+
+from tiledet.detections import DEFAULT_MIN_SCORE, SITTING, Detections
+
+# A person is six numbers: floor x and y in metres, then the box's centre x, centre y, width and height
+# in pixels. Each is filtered on its own. Noise is in metres, and a person's height converts it to pixels.
+FLOOR, BOX, CENTRE, HEIGHT = slice(0, 2), slice(2, 6), slice(2, 4), 5
+PERSON_HEIGHT = 1.7  # m
+NOISE = np.array([0.25, 0.25, 0.07, 0.07, 0.1, 0.12])  # m; one camera judges depth less well than bearing
+SPEED = np.array([0.9, 0.9, 0.9, 0.4, 0.1, 0.15])  # m/s, the spread among people on their feet
+SITTING_SPEED = 0.3  # as a share of that
+STEADINESS = 5.0  # s for which people keep a velocity
+GATE = 30.0  # the squared distance, in standard deviations, past which it is someone else
+
+FADE_IN_VIEW, FADE_HIDDEN, FADE_SITTING = 0.5, 2.0, 4.0  # s in which belief follows the detector's score
+CONFIRMATION = 0.25  # s that a person must be seen for, counting from the frame before
+MEMORY = 3.0  # s for which an unseen person keeps their id; never less than one missed frame
+
+
+@dataclass
+class _Tracks:
+    """N tracks as arrays."""
+
+    mean: np.ndarray  # (N, 2, 6) value and velocity
+    covariance: np.ndarray  # (N, 3, 6) value's variance, covariance, velocity's variance
+    belief: np.ndarray  # (N,) 0..1
+    seen_for: np.ndarray  # (N,) s
+    unseen_for: np.ndarray  # (N,) s
+    labels: np.ndarray  # (N, 2) the last posture and seat
+    ids: np.ndarray  # (N,) 0 until first reported
+
+    def keep(self, rows: np.ndarray) -> None:
+        for field in fields(self):
+            setattr(self, field.name, getattr(self, field.name)[rows])
+
+    def extend(self, other: "_Tracks") -> None:
+        for field in fields(self):
+            setattr(self, field.name, np.concatenate([getattr(self, field.name), getattr(other, field.name)]))
+
+
+class Tracker:
+    """Follows people on the floor and in the image, at any frame rate. Boxes alone will do.
+
+    Give it weak detections too, down to a score of about 0.1: they continue a track but start none.
+    """
+
+    def __init__(self) -> None:
+        from scipy.optimize import linear_sum_assignment  # slow to import, and only tracking needs it
+
+        self._assign = linear_sum_assignment
+        self._tracks = _start(np.zeros((0, 6)), np.zeros(0), np.zeros((0, 2), np.int64), 0.0)
+        self._time = -np.inf
+        self._size: tuple[int, int] | None = None
+        self._last_id = 0
+
+    def __call__(self, people: Detections, time: float, size: tuple[int, int] | None = None) -> Detections:
+        """The people believed present at `time` (s), each with a score of 0.5 or more and an id from 1.
+
+        Someone briefly missed is given where their motion predicts. Pass the frame's `size` (w, h) so
+        that such boxes are clipped, people who walk out of the picture go at once, and the size may change.
+        """
+        # Stepping back in time is a new recording, so like a long gap it leaves no track alive.
+        step = min(time - self._time, 1e3) if time >= self._time else 1e3
+        tracks = self._tracks
+        if size and self._size and size != self._size:
+            tracks.mean[..., BOX] *= size[0] / self._size[0]
+            tracks.covariance[..., BOX] *= (size[0] / self._size[0]) ** 2
+        self._time, self._size = time, size
+        if step > 2 * MEMORY:
+            tracks.keep(np.zeros(0, int))
+
+        boxes, scores = people.boxes.numpy(force=True), people.scores.numpy(force=True)
+        centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+        seen = np.concatenate([people.positions.numpy(force=True), centres, sizes], 1, dtype=float)
+        labels = np.stack([people.postures.numpy(force=True), people.seats.numpy(force=True)], 1)
+
+        self._predict(step)
+        rows, columns = self._match(seen, scores, labels)
+        self._correct(rows, seen[columns])
+        tracks.labels[rows] = labels[columns]
+        tracks.seen_for[rows] += step
+        tracks.unseen_for += step
+        tracks.unseen_for[rows] = 0
+        self._weigh(rows, scores[columns], boxes[scores >= DEFAULT_MIN_SCORE], step)
+
+        is_alive = tracks.unseen_for <= np.where(tracks.ids > 0, max(MEMORY, 1.5 * step), CONFIRMATION)
+        if not is_alive.all():
+            tracks.keep(is_alive)
+        is_new = scores >= DEFAULT_MIN_SCORE
+        is_new[columns] = False
+        if is_new.any():
+            tracks.extend(_start(seen[is_new], scores[is_new], labels[is_new], step))
+        return self._report(people.seat_ids)
+
+    def _predict(self, step: float) -> None:
+        """Velocity is an Ornstein-Uhlenbeck process, whose exact step suits both 30 and 0.5 frames a second."""
+        tracks = self._tracks
+        kept = np.exp(-step / STEADINESS)
+        reach = STEADINESS * (1 - kept)
+        drift = STEADINESS * (2 * step - reach * (3 - kept))
+        motion = np.array([[1, reach], [0, kept]])
+        spreading = np.array([[1, 2 * reach, reach**2], [0, kept, reach * kept], [0, 0, kept**2]])
+        added = np.array([[drift], [reach * (1 - kept)], [1 - kept**2]])
+        speed = _speed(tracks.mean[:, 0], tracks.labels)
+        tracks.mean = motion @ tracks.mean
+        tracks.covariance = spreading @ tracks.covariance + added * speed[:, None] ** 2
+
+    def _match(self, seen: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest pairs, as indices of tracks and of detections."""
+        tracks = self._tracks
+        expected = tracks.mean[:, 0]
+        noise = (NOISE * _units(expected)) ** 2
+        variance = tracks.covariance[:, 0] + noise
+        distance = np.nansum((seen - expected[:, None]) ** 2 / variance[:, None], 2)
+        # Student's t, as people do start and turn abruptly; a vague track explains any detection less well.
+        cost = 6 * np.log1p(distance / 6) + 0.5 * np.log(variance / noise)[:, CENTRE].sum(1, keepdims=True)
+        cost += (tracks.labels[:, None] != labels).sum(2) + 2 * (tracks.ids == 0)[:, None]
+        cost += 4 * (1 - scores)
+        is_close = distance < np.where(scores >= DEFAULT_MIN_SCORE, GATE, GATE / 3)
+        rows, columns = self._assign(np.where(is_close, cost, 25.0))
+        is_pair = is_close[rows, columns]
+        return rows[is_pair], columns[is_pair]
+
+    def _correct(self, rows: np.ndarray, seen: np.ndarray) -> None:
+        mean, covariance = self._tracks.mean[rows], self._tracks.covariance[rows]
+        gain = covariance[:, :2] / (covariance[:, 0] + (NOISE * _units(mean[:, 0])) ** 2)[:, None]
+        self._tracks.mean[rows] = mean + gain * (seen - mean[:, 0])[:, None]
+        self._tracks.covariance[rows] = covariance - gain[:, [0, 0, 1]] * covariance[:, [0, 1, 1]]
+
+    def _weigh(self, rows: np.ndarray, scores: np.ndarray, in_view: np.ndarray, step: float) -> None:
+        """Move belief towards the scores. A miss says little about someone who is hidden or sitting."""
+        tracks = self._tracks
+        score = np.zeros(len(tracks.ids))
+        score[rows] = scores
+        boxes = _boxes(tracks.mean[:, 0])
+        fade = np.where(_cover(boxes, in_view) > 0.3, FADE_HIDDEN, FADE_IN_VIEW)
+        fade[tracks.labels[:, 0] == SITTING] = FADE_SITTING
+        if self._size:
+            fade[_cover(boxes, np.array([[0, 0, *self._size]])) < 0.9] = 1e-3
+        fade = np.minimum(fade, tracks.seen_for + 1e-3)  # a glimpse is not carried for long
+        faded = score + (tracks.belief - score) * np.exp(-step / fade)
+        tracks.belief = np.maximum(score, faded)
+
+    def _report(self, seat_ids: tuple[str, ...]) -> Detections:
+        tracks = self._tracks
+        rows = np.flatnonzero((tracks.belief >= DEFAULT_MIN_SCORE) & (tracks.seen_for >= CONFIRMATION))
+        for row in rows[tracks.ids[rows] == 0]:
+            self._last_id += 1
+            tracks.ids[row] = self._last_id
+        values = tracks.mean[rows, 0].astype(np.float32)
+        boxes = _boxes(values).clip(0, np.float32(self._size * 2) if self._size else None)
+        columns = boxes, tracks.belief[rows].astype(np.float32), values[:, FLOOR], *tracks.labels[rows].T
+        return Detections.of(*map(torch.from_numpy, (*columns, tracks.ids[rows])), seat_ids=seat_ids)
+
+
+def _start(seen: np.ndarray, scores: np.ndarray, labels: np.ndarray, step: float) -> _Tracks:
+    still, count = np.zeros_like(seen), len(seen)
+    return _Tracks(
+        mean=np.stack([seen, still], 1),
+        covariance=np.stack([(NOISE * _units(seen)) ** 2, still, _speed(seen, labels) ** 2], 1),
+        belief=scores.astype(float),
+        seen_for=np.full(count, min(step, MEMORY)),
+        unseen_for=np.zeros(count),
+        labels=labels,
+        ids=np.zeros(count, np.int64),
+    )
+
+
+def _units(values: np.ndarray) -> np.ndarray:
+    """(N, 6) what one metre is in each of the six numbers."""
+    units = np.ones_like(values)
+    units[:, BOX] = np.maximum(values[:, HEIGHT, None], 1) / PERSON_HEIGHT
+    return units
+
+
+def _speed(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return SPEED * _units(values) * np.where(labels[:, :1] == SITTING, SITTING_SPEED, 1)
+
+
+def _boxes(values: np.ndarray) -> np.ndarray:
+    half = np.maximum(values[:, 4:], 1) / 2
+    return np.concatenate([values[:, CENTRE] - half, values[:, CENTRE] + half], 1)
+
+
+def _cover(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(N,) the largest share of each box that lies in one of the others."""
+    shared = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
+    return np.maximum(shared, 0).prod(2).max(1, initial=0) / (boxes[:, 2:] - boxes[:, :2]).prod(1)
