@@ -17,7 +17,7 @@ RADIUS = 10  # of a landmark
 REACH = 11  # of the search, a little past the limit
 
 GRID = 6  # landmarks along each side, so that neither a crowd nor a burnt-in clock holds most of them
-MIN_CORRELATION = 0.6
+MIN_CORRELATION = 0.35
 QUORUM = 6  # landmarks that must agree
 
 
@@ -38,7 +38,7 @@ class View(NamedTuple):
 
 
 class ShiftWatch:
-    """Finds patches of the background in frames, by normalised correlation, which light hardly changes.
+    """Finds patches of the background in frames, by the correlation of their texture, which light hardly changes.
 
     A frame too dark or blank to judge gets the last verdict. A background without landmarks accepts all.
     """
@@ -47,26 +47,25 @@ class ShiftWatch:
         height, width = background.shape[:2]
         self._scale = max(width, height) / SIDE
         self._size = (round(width / self._scale), round(height / self._scale))
-        reference = self._grey(background)
-        self._places = _landmarks(reference)
-        self._patches = [_around(reference, place, RADIUS) for place in self._places]
+        grey = self._grey(background)
+        texture = _texture(grey)
+        self._places = _landmarks(grey, texture)
+        self._patches = [_around(texture, place, RADIUS) for place in self._places]
         self._view = View((0.0, 0.0), None)
 
     def __call__(self, frame: np.ndarray) -> View:
         """Judge an RGB uint8 frame of the background's aspect."""
         grey = self._grey(frame)
-        places, shifts, in_sight = [], [], 0
-        for place, patch in zip(self._places, self._patches, strict=True):
-            window = _around(grey, place, RADIUS + REACH)
-            shift = _find(patch, window)
-            if shift is not None:
-                places.append(place)
-                shifts.append(shift)
-            in_sight += shift is not None or _has_detail(window)
-        if len(self._places) >= 2 * QUORUM:
-            view = self._judge(np.array(places, np.float32), np.array(shifts, np.float32))
-            if view.problem is None or in_sight >= len(self._places) / 2:
-                self._view = view
+        texture = _texture(grey)
+        found = {
+            place: shift
+            for place, patch in zip(self._places, self._patches, strict=True)
+            if (shift := _find(patch, _around(texture, place, RADIUS + REACH)))
+        }
+        view = self._judge(np.array([*found], np.float32), np.array([*found.values()], np.float32))
+        lit = (_has_detail(_around(grey, place, RADIUS + REACH)) for place in self._places)
+        if view.problem is None or sum(lit) >= max(2 * QUORUM, len(self._places) / 2):
+            self._view = view
         return self._view
 
     def _grey(self, rgb: np.ndarray) -> np.ndarray:
@@ -83,7 +82,7 @@ class ShiftWatch:
         if len(places) < QUORUM:
             return lost
         motion, agreeing = cv2.estimateAffinePartial2D(places, places + shifts, ransacReprojThreshold=1)
-        if motion is None or agreeing.sum() < max(QUORUM, len(places) / 3):
+        if motion is None or agreeing.sum() < max(QUORUM, len(self._places) / 5):
             return lost
         deformation = np.hypot(motion[0, 0] - 1, motion[1, 0]) * np.hypot(*self._size) / 2
         if deformation > MAX_DEFORMATION * SIDE:
@@ -94,12 +93,18 @@ class ShiftWatch:
         return View((dx, dy), None)
 
 
+def _texture(grey: np.ndarray) -> np.ndarray:
+    """Fine detail at equal contrast everywhere, so that a shadow's edge cannot drown the rest of a patch."""
+    detail = cv2.GaussianBlur(grey, (3, 3), 0) - cv2.blur(grey, (5, 5))
+    return detail / (cv2.blur(np.abs(detail), (5, 5)) + 1)
+
+
 def _around(grey: np.ndarray, place: tuple[int, int], radius: int) -> np.ndarray:
     x, y = place
     return grey[y - radius : y + radius + 1, x - radius : x + radius + 1]
 
 
-def _landmarks(grey: np.ndarray) -> list[tuple[int, int]]:
+def _landmarks(grey: np.ndarray, texture: np.ndarray) -> list[tuple[int, int]]:
     """The strongest corner in each cell of a grid, unless it is faint or has a double nearby."""
     margin = RADIUS + REACH
     height, width = grey.shape
@@ -111,10 +116,10 @@ def _landmarks(grey: np.ndarray) -> list[tuple[int, int]]:
     for row, column in np.ndindex(GRID, GRID):
         x, y = cv2.minMaxLoc(strength[ys[row] : ys[row + 1], xs[column] : xs[column + 1]])[3]
         place = (xs[column] + x, ys[row] + y)
-        patch = _around(grey, place, RADIUS)
-        correlation = cv2.matchTemplate(_around(grey, place, margin), patch, cv2.TM_CCOEFF_NORMED)
+        patch = _around(texture, place, RADIUS)
+        correlation = cv2.matchTemplate(_around(texture, place, margin), patch, cv2.TM_CCOEFF_NORMED)
         _around(correlation, (REACH, REACH), 3)[:] = 0
-        if patch.std() > 3 and correlation.max() < 0.9:
+        if _around(grey, place, RADIUS).std() > 3 and correlation.max() < 0.9:
             places.append(place)
     return places
 
@@ -125,8 +130,10 @@ def _find(patch: np.ndarray, window: np.ndarray) -> tuple[float, float] | None:
     _, best, _, (x, y) = cv2.minMaxLoc(correlation)
     if best < MIN_CORRELATION or max(abs(x - REACH), abs(y - REACH)) == REACH:
         return None
-    (_, up, _), (left, _, right), (_, down, _) = _around(correlation, (x, y), 1).tolist()
-    return x - REACH + _vertex(left, best, right), y - REACH + _vertex(up, best, down)
+    # The peak is a Gaussian, so its logarithm is a parabola.
+    logs = np.log(np.maximum(_around(correlation, (x, y), 1), 0.01)).tolist()
+    (_, up, _), (left, peak, right), (_, down, _) = logs
+    return x - REACH + _vertex(left, peak, right), y - REACH + _vertex(up, peak, down)
 
 
 def _vertex(before: float, peak: float, after: float) -> float:
