@@ -96,7 +96,7 @@ def list_images(folder: Path) -> list[Path]:
     ]
     if not images:
         raise InputError(f"{folder}: holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
-    return sorted(images, key=lambda path: _natural_key(path.stem))
+    return sorted(images, key=lambda path: natural_key(path.stem))
 
 
 def read_image(path: Path | str) -> np.ndarray:
@@ -158,7 +158,8 @@ def check_frame_size(name: Path | str, width: int, height: int) -> None:
         raise InputError(f"{name}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels a frame")
 
 
-def _natural_key(name: str) -> list[int | str]:
+def natural_key(name: str) -> list[int | str]:
+    """Sorts names as people count, with 2 before 10."""
     parts = re.split(r"(\d+)", name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 

@@ -1,0 +1,75 @@
+"""Which detection found which person.
+
+A criterion takes P pairs of a detection and a true person, and gives each pair an affinity:
+higher is closer, and NaN is no match.
+"""
+
+import numpy as np
+
+FALSE_ALARM, IGNORED = -1, -2
+
+
+def iou_affinity(found: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Intersection over union of (P, 4) xyxy boxes, where it is at least 0.5."""
+    iou = _iou(found, true)
+    return np.where(iou >= 0.5, iou, np.nan)
+
+
+def leibe_affinity(found: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Leibe et al. (2.3) on (P, 4) xyxy boxes: relative distance at most 0.5, cover and overlap above 0.5."""
+    offset = (found[:, :2] + found[:, 2:]) - (true[:, :2] + true[:, 2:])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # In radii of the ellipse that the true box encloses.
+        distance = np.hypot(*(offset / (true[:, 2:] - true[:, :2])).T)
+    covers = intersection(found, true) > 0.5 * np.maximum(_area(found), _area(true))
+    return np.where((distance <= 0.5) & covers, _iou(found, true), np.nan)
+
+
+def floor_affinity(found: np.ndarray, true: np.ndarray, radius: float = 0.5) -> np.ndarray:
+    """Minus the distance between (P, 2) floor positions, where it is at most `radius` metres."""
+    distance = np.hypot(*(found - true).T)
+    return np.where(distance <= radius, -distance, np.nan)
+
+
+def match(pairs: np.ndarray, affinity: np.ndarray, count: int, ignore: np.ndarray) -> np.ndarray:
+    """Let each detection in turn take the closest person who is still free.
+
+    Args:
+        pairs: (P, 2) indices of a detection and a person. Detections are numbered best score first.
+        affinity: (P,) from a criterion.
+        count: the number of detections.
+        ignore: (M,) the people who are not scored. They absorb any detections that found nobody else.
+
+    Returns:
+        (count,) for each detection its person's index, `IGNORED` or `FALSE_ALARM`.
+    """
+    close = ~np.isnan(affinity)
+    pairs, affinity = pairs[close], affinity[close]
+    scored = ~ignore[pairs[:, 1]]
+    matches = np.full(count, FALSE_ALARM)
+    matches[pairs[~scored, 0]] = IGNORED
+
+    pairs, affinity = pairs[scored], affinity[scored]
+    finder: dict[int, int] = {}
+    served = -1
+    for detection, person in zip(*pairs[np.lexsort((-affinity, pairs[:, 0]))].T.tolist(), strict=True):
+        if detection != served and person not in finder:
+            finder[person] = served = detection
+    matches[list(finder.values())] = list(finder)
+    return matches
+
+
+def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(P,) the area that (P, 4) xyxy boxes share, row by row."""
+    width = np.minimum(a[:, 2], b[:, 2]) - np.maximum(a[:, 0], b[:, 0])
+    height = np.minimum(a[:, 3], b[:, 3]) - np.maximum(a[:, 1], b[:, 1])
+    return width.clip(0) * height.clip(0)
+
+
+def _area(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def _iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    shared = intersection(a, b)
+    return shared / np.maximum(_area(a) + _area(b) - shared, 1e-12)
