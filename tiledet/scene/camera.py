@@ -37,6 +37,15 @@ class Camera:
             object.__setattr__(self, name, np.array(getattr(self, name), dtype=float).reshape(shape))
 
     @classmethod
+    def ideal(cls, size: tuple[int, int], fov_deg: float, fisheye: bool = False) -> Self:
+        """A pinhole or an equidistant fisheye that spans `fov_deg` from side to side, with no pose."""
+        width, height = size
+        half = np.radians(fov_deg) / 2
+        focal = width / 2 / (half if fisheye else np.tan(half))
+        matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+        return cls(size=size, matrix=matrix, fisheye=fisheye)
+
+    @classmethod
     def mounted(
         cls,
         *,
@@ -48,12 +57,8 @@ class Camera:
         roll_deg: float = 0.0,
         fisheye: bool = False,
     ) -> Self:
-        """An ideal pinhole or equidistant fisheye, `fov_deg` from side to side. See `placed` for the rest."""
-        width, height = size
-        half = np.radians(fov_deg) / 2
-        focal = width / 2 / (half if fisheye else np.tan(half))
-        matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
-        lens = cls(size=size, matrix=matrix, fisheye=fisheye)
+        """An `ideal` lens, `placed`."""
+        lens = cls.ideal(size, fov_deg, fisheye)
         return lens.placed(position=position, heading_deg=heading_deg, tilt_deg=tilt_deg, roll_deg=roll_deg)
 
     def placed(

@@ -42,7 +42,9 @@ class Document:
             with warnings.catch_warnings(action="ignore"):
                 root = YAML(typ="safe", pure=True).compose(text)
             self.data = None if root is None else self._plain(root, ())
-        except YAMLError as error:
+        except InputError:
+            raise
+        except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # ruamel raises them all
             mark = getattr(error, "problem_mark", None)
             where = f"{path}:{mark.line + 1}" if mark else path
             cause = getattr(error, "problem", None) or str(error).splitlines()[0]
@@ -71,6 +73,8 @@ class Document:
         if first["type"] == "extra_forbidden":
             close = difflib.get_close_matches(str(place[-1]).lower(), _keys(model), n=1)
             raise self.error(place, "unknown key" + "".join(f"; did you mean {key}?" for key in close))
+        if first["type"].startswith("union_tag"):
+            raise self.error(place, "needs a shape: box, cylinder, wall or mesh")
         if first["type"] == "missing":
             raise self.error(place, "is missing")
         cause = (

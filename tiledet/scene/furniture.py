@@ -46,7 +46,7 @@ def standable(scene: Scene, points: np.ndarray) -> np.ndarray:
         free &= ~_in_rectangle(points, bench.center, bench.size, bench.facing_deg + 90)
     for obstacle in room.obstacles:
         if isinstance(obstacle, MeshFile):
-            free[free] = ~blocks(obstacle_mesh(obstacle, scene.folder), points[free])
+            free[free] = ~blocks(obstacle_mesh(obstacle, scene.folder), points[free], scene.camera.centre)
         elif obstacle.base >= HEADROOM or obstacle.base + obstacle.height <= STEP:
             continue
         elif isinstance(obstacle, Cylinder):

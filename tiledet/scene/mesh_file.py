@@ -7,10 +7,10 @@ import numpy as np
 import trimesh
 
 from tiledet.errors import InputError
+from tiledet.scene.calibration import METRES
 
 MAX_BYTES = 100_000_000
 MAX_FACES = 500_000
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 # What lies wholly below is stepped over, and what lies wholly above is walked under.
 STEP, HEADROOM = 0.15, 1.8
 
@@ -45,13 +45,17 @@ def read_mesh(path: Path, units: str = "m", up: str | None = None) -> trimesh.Tr
     return mesh.apply_scale(METRES[units])
 
 
-def blocks(mesh: trimesh.Trimesh, points: np.ndarray) -> np.ndarray:
-    """Whether a person at each floor point (N, 2) would meet the surface or be inside it: bool (N,)."""
+def blocks(mesh: trimesh.Trimesh, points: np.ndarray, viewpoint: np.ndarray) -> np.ndarray:
+    """Whether a person at each floor point (N, 2) would meet the surface or be inside it: bool (N,).
+
+    Walls that enclose the camera's `viewpoint` (3,) too are the room's own.
+    """
     heights = mesh.triangles[..., 2]
     in_the_way = mesh.triangles[(heights.max(1) > STEP) & (heights.min(1) < HEADROOM), :, :2]
     if not len(in_the_way):
         return np.zeros(len(points), bool)
-    return _covered(in_the_way, points) | _enclosed(mesh, points)
+    walls = max(_winding(mesh, viewpoint[None, :2], viewpoint[2])[0], 0)
+    return _covered(in_the_way, points) | (_winding(mesh, points, STEP) > walls + 0.75)
 
 
 def _covered(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -67,12 +71,9 @@ def _covered(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
     return plan[row, column] > 0
 
 
-def _enclosed(mesh: trimesh.Trimesh, points: np.ndarray) -> np.ndarray:
-    """Whether points (N, 2) are within a pillar or the like, by winding number, which bears holes in a scan.
-
-    A room's own walls enclose its floor too, so a mesh with a floor or a ceiling must face into the room.
-    """
-    cuts, faces = trimesh.intersections.mesh_plane(mesh, [0, 0, 1], [0, 0, STEP + 1e-4], return_faces=True)
+def _winding(mesh: trimesh.Trimesh, points: np.ndarray, height: float) -> np.ndarray:
+    """How often the surface winds round points (N, 2) at a height: about 1 in a pillar, holes or not."""
+    cuts, faces = trimesh.intersections.mesh_plane(mesh, [0, 0, 1], [0, 0, height + 1e-4], return_faces=True)
     start, end = (cuts[:, :, :2] @ [1, 1j]).T
     outward = mesh.face_normals[faces, :2] @ [1, 1j]
     sense = np.sign(((end - start) * outward.conj()).imag)
@@ -81,4 +82,4 @@ def _enclosed(mesh: trimesh.Trimesh, points: np.ndarray) -> np.ndarray:
         np.angle((end - some[:, None]) * (start - some[:, None]).conj()) @ sense / (2 * np.pi)
         for some in np.array_split(places, len(places) * len(cuts) // 10**6 + 1)
     ]
-    return np.concatenate(turns) > 0.75
+    return np.concatenate(turns)

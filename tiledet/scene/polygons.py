@@ -23,3 +23,11 @@ def distance_outside(polygon: ArrayLike, point: ArrayLike) -> float:
     edges = np.roll(corners, -1, 0) - corners
     along = -(corners * edges).sum(1) / np.maximum((edges**2).sum(1), 1e-12)
     return float(np.linalg.norm(corners + along.clip(0, 1)[:, None] * edges, axis=1).min())
+
+
+def crosses_itself(polygon: ArrayLike) -> bool:
+    """Whether two edges of a polygon (K, 2) pass through each other."""
+    starts = np.asarray(polygon, dtype=float) @ [1, 1j]
+    sides = ((np.roll(starts, -1) - starts).conj()[:, None] * (starts - starts[:, None])).imag
+    straddled = sides * np.roll(sides, -1, 1) < -1e-9
+    return bool((straddled & straddled.T).any())

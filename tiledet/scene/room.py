@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from tiledet.scene.polygons import crosses_itself
+
 Coordinate = Annotated[float, Field(ge=-1e5, le=1e5)]
 Length = Annotated[float, Field(gt=0, le=1000)]
 FurnitureSize = Annotated[float, Field(ge=0.1, le=3)]
@@ -18,6 +20,8 @@ def _with_area(corners: list[Point]) -> list[Point]:
     x1, y1 = max(others, key=lambda corner: math.dist(corner, (x0, y0)))
     if all(abs((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)) < 1e-6 for x, y in others):
         raise ValueError("the corners lie in a line")
+    if crosses_itself(corners):
+        raise ValueError("two edges cross; list the corners in order round the outline")
     return corners
 
 

@@ -8,11 +8,12 @@ from pydantic import Field
 
 from tiledet.errors import InputError
 from tiledet.formats.frames import read_image
-from tiledet.scene.calibration import read_calibration
+from tiledet.scene.calibration import MATRIX, camera_from_fields, check_pose, read_calibration
 from tiledet.scene.camera import Camera
 from tiledet.scene.document import Document, Place, read_text
+from tiledet.scene.fields import Fields
 from tiledet.scene.polygons import distance_outside, inside
-from tiledet.scene.room import Coordinate, Entry, Length, MeshFile, Room, Wall
+from tiledet.scene.room import Coordinate, Entry, MeshFile, Room, Wall
 
 PERSON_HEIGHT = 1.7  # metres: an average adult in shoes
 
@@ -30,12 +31,17 @@ class Scene:
 class Mounting(Entry):
     """A camera written into the scene file: the arguments of `Camera.mounted`."""
 
-    position: tuple[Coordinate, Coordinate, Length]
+    position: tuple[Coordinate, Coordinate, Coordinate]
     heading_deg: float = 90.0
     tilt_deg: float = Field(ge=-90, le=90)
     fov_deg: float = Field(ge=1, lt=360)
     roll_deg: float = 0.0
     fisheye: bool = False
+
+    def camera(self, size: tuple[int, int]) -> Camera:
+        if self.fov_deg > 170 and not self.fisheye:
+            raise InputError(f"a field of view of {self.fov_deg:g} degrees needs `fisheye: true`")
+        return Camera.mounted(size=size, **self.model_dump())
 
 
 def scene_file(path: Path | str) -> Path:
@@ -81,7 +87,13 @@ def _camera(document: Document, size: tuple[int, int]) -> Camera:
     entry = document.data.get("camera")
     if not isinstance(entry, dict):
         return read_calibration(_named_file(document, ("camera",), entry), size)
-    return Camera.mounted(size=size, **document.validate(Mounting, entry, ("camera",)).model_dump())
+    mounting = None if Fields(entry).find(*MATRIX) else document.validate(Mounting, entry, ("camera",))
+    try:
+        camera = mounting.camera(size) if mounting else camera_from_fields(Fields(entry), size)
+        check_pose(camera)
+    except InputError as error:
+        raise document.error(("camera",), str(error)) from None
+    return camera
 
 
 def _check_names(document: Document, room: Room) -> None:

@@ -3,27 +3,36 @@
 import cv2
 import numpy as np
 
+from tiledet.errors import InputError
 from tiledet.scene.camera import Camera
+from tiledet.scene.fields import Fields
 
 
-def tsai_camera(values: dict[str, float]) -> Camera:
-    """Convert from Tsai's parameters, by the names that the XML files use. Lengths are millimetres."""
-    focal, size = values["focal"], (int(values["width"]), int(values["height"]))
-    pitch_x = values["dpx"] if "dpx" in values else values["dx"] * values["ncx"] / values["nfx"]
-    pitch_y = values["dpy"] if "dpy" in values else values["dy"]
-    scale = focal * np.array([values["sx"] / pitch_x, 1 / pitch_y])
-    centre = np.array([values["cx"], values["cy"]])
+def tsai_camera(fields: Fields, size: tuple[int, int]) -> Camera:
+    """Convert to OpenCV's model. The translation keeps the file's unit."""
+
+    def positive(name: str) -> float:
+        if (value := fields.number(name)) < 1e-9:
+            raise InputError(f"{name}: should be above 0")
+        return value
+
+    pitch_x = positive("dpx") if fields.find("dpx") else positive("dx") * positive("ncx") / positive("nfx")
+    pitch_y = positive("dpy" if fields.find("dpy") else "dy")
+    focal = positive("focal")
+    scale = focal * np.array([positive("sx") / pitch_x, 1 / pitch_y])
+    centre = np.array([fields.number("cx"), fields.number("cy")])
     corner = float(np.linalg.norm(np.maximum(centre, size - centre) / scale))
-    about_x, about_y, about_z = (
-        cv2.Rodrigues(axis * values[name])[0]
-        for axis, name in zip(np.eye(3), ("rx", "ry", "rz"), strict=True)
-    )
+    kappa = fields.number("kappa1") * focal**2
+    if corner > 20 or not -0.25 < kappa * corner**2 < 10:
+        raise InputError("focal, kappa1 and the pixel's size do not describe a lens")
+    angles = np.diag([fields.number(name) for name in ("rx", "ry", "rz")])
+    about_x, about_y, about_z = (cv2.Rodrigues(turn)[0] for turn in angles)
     return Camera(
         size=size,
         matrix=np.array([[scale[0], 0, centre[0]], [0, scale[1], centre[1]], [0, 0, 1]]),
-        distortion=_rational_lens(values["kappa1"] * focal**2, corner),
+        distortion=_rational_lens(kappa, corner),
         rotation=about_z @ about_y @ about_x,
-        translation=np.array([values["tx"], values["ty"], values["tz"]]) / 1000,
+        translation=np.array([fields.number(name) for name in ("tx", "ty", "tz")]),
     )
 
 
