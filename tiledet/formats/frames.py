@@ -38,6 +38,11 @@ class Frame:
     time: float
     image: np.ndarray
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """(width, height)"""
+        return self.image.shape[1], self.image.shape[0]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
@@ -46,16 +51,20 @@ class Source:
     Attributes:
         name: fit for logs, so without a password.
         length: the number of frames that the source announces, if it does.
-        fps: the average frames a second.
         files: the files that are read, which no output may replace.
     """
 
     name: str
     length: int | None
-    fps: float
+    ask_fps: Callable[[], float]
     frames: Callable[[], Iterator[Frame]]
     files: tuple[Path, ...] = ()
     is_live: bool = False
+
+    @property
+    def fps(self) -> float:
+        """The average frames a second. Asking a camera takes a connection, so it is done only on demand."""
+        return self.ask_fps()
 
     @property
     def is_sequence(self) -> bool:
@@ -77,7 +86,7 @@ def open_source(text: str | Path, fps: float | None = None) -> Source:
         from tiledet.formats.camera_feed import CameraFeed  # which imports this module
 
         feed = CameraFeed(str(text))
-        return Source(name=feed.name, length=None, fps=feed.fps, frames=feed.frames, is_live=True)
+        return Source(name=feed.name, length=None, ask_fps=lambda: feed.fps, frames=feed.frames, is_live=True)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
@@ -177,7 +186,11 @@ def _image_source(path: Path, images: list[Path], fps: float) -> Source:
                 logger.warning("%s; frame %d is left out", error, index + 1)
 
     return Source(
-        name=str(path), length=len(images), fps=fps, frames=lambda: _read_ahead(decode()), files=tuple(images)
+        name=str(path),
+        length=len(images),
+        ask_fps=lambda: fps,
+        frames=lambda: _read_ahead(decode()),
+        files=tuple(images),
     )
 
 
@@ -204,7 +217,7 @@ def _video_source(path: Path, fps: float | None) -> Source:
     return Source(
         name=str(path),
         length=length or None,
-        fps=fps or own_fps,
+        ask_fps=lambda: fps or own_fps,
         frames=lambda: _read_ahead(decode()),
         files=(path,),
     )

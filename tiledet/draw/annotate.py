@@ -1,0 +1,82 @@
+"""Detections and furniture drawn over a camera's picture. Images are RGB uint8 (H, W, 3)."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from tiledet.detections import UNKNOWN, Detections
+from tiledet.draw import style
+from tiledet.draw.floor_map import FloorMap
+from tiledet.scene.camera import Camera
+from tiledet.scene.furniture import solids
+from tiledet.scene.scene import Scene
+
+WIRE_COLOURS = {
+    "table": (96, 190, 255),
+    "chair": style.SITTING_COLOUR,
+    "bench": style.SITTING_COLOUR,
+    "obstacle": (244, 114, 182),
+}
+MAX_WIRES = 20_000  # of one solid: more would only fill the picture
+
+_floor_map = lru_cache(maxsize=4)(FloorMap)
+
+
+def annotate(image: np.ndarray, people: Detections, scene: Scene | None = None) -> np.ndarray:
+    """A copy of `image` with a labelled box on each person and, given a scene, a floor map to its right."""
+    canvas = image.copy()
+    width, text_size = _pen(image)
+    colours = style.person_colours(people)
+    for (x1, y1, x2, y2), colour in zip(people.boxes.tolist(), colours, strict=True):
+        style.draw_lines(canvas, [[(x1, y1), (x2, y1), (x2, y2), (x1, y2)]], colour, width, closed=True)
+    # Labels come after all boxes, so that no line crosses one.
+    for corner, label, colour in zip(people.boxes[:, :2].tolist(), _labels(people), colours, strict=True):
+        style.draw_text(canvas, label, corner, text_size, style.INK, fill=colour, anchor=(0, 1))
+    return canvas if scene is None else np.hstack([canvas, _floor_map(scene, len(image))(people)])
+
+
+def draw_furniture(image: np.ndarray, scene: Scene) -> np.ndarray:
+    """A copy of `image` with the floor's outline, the furniture's edges and the seats' names on it."""
+    canvas = image.copy()
+    camera = scene.camera.resized((image.shape[1], image.shape[0]))
+    width, text_size = _pen(image)
+    if scene.room.floor:
+        corners = np.pad(scene.room.floor, [(0, 0), (0, 1)])
+        edges = np.stack([corners, np.roll(corners, 1, axis=0)], axis=1)
+        style.draw_lines(canvas, _projected(edges, camera, pieces=128), style.STANDING_COLOUR, width)
+    for solid in solids(scene):
+        mesh = solid.mesh
+        # Only creases are drawn, not the diagonals that split a flat face into triangles.
+        creases = mesh.face_adjacency_edges[mesh.face_adjacency_angles > np.radians(10)]
+        edges = mesh.vertices[creases if len(creases) else mesh.edges_unique]
+        edges = edges[:: len(edges) // MAX_WIRES + 1]
+        style.draw_lines(canvas, _projected(edges, camera, pieces=12), WIRE_COLOURS[solid.kind])
+    for seat in scene.room.all_seats:
+        if camera.sees(point := (*seat.position, seat.height)):
+            style.draw_text(
+                canvas, seat.id, camera.project(point), text_size, style.INK, fill=style.SITTING_COLOUR
+            )
+    return canvas
+
+
+def _pen(image: np.ndarray) -> tuple[int, int]:
+    """The line width and text size that suit a picture."""
+    side = min(image.shape[:2])
+    return max(1, round(side / 450)), max(10, side // 56)
+
+
+def _labels(people: Detections) -> list[str]:
+    """A person's track and seat, or failing both, their score."""
+    return [
+        " ".join(filter(None, [None if track == UNKNOWN else f"#{track}", seat])) or f"{score:.2f}"
+        for track, seat, score in zip(
+            people.tracks.tolist(), people.seat_names, people.scores.tolist(), strict=True
+        )
+    ]
+
+
+def _projected(edges: np.ndarray, camera: Camera, pieces: int) -> np.ndarray:
+    """World edges (E, 2, 3) as short image segments (S, 2, 2), since a lens bends straight lines."""
+    pixels = camera.project(np.linspace(edges[:, 0], edges[:, 1], pieces + 1))
+    segments = np.stack([pixels[:-1], pixels[1:]], axis=2).reshape(-1, 2, 2)
+    return segments[np.isfinite(segments).all((1, 2))]
