@@ -38,7 +38,7 @@ class View(NamedTuple):
 
 
 class ShiftWatch:
-    """Finds patches of the background in frames, by the correlation of their texture, which light hardly changes.
+    """Finds patches of the background in frames by their texture, which light hardly changes.
 
     A frame too dark or blank to judge gets the last verdict. A background without landmarks accepts all.
     """

@@ -98,7 +98,7 @@ class Tracker:
         return self._report(people.seat_ids)
 
     def _predict(self, step: float) -> None:
-        """Velocity is an Ornstein-Uhlenbeck process, whose exact step suits both 30 and 0.5 frames a second."""
+        """Velocity is an Ornstein-Uhlenbeck process, whose step is exact at any frame rate."""
         tracks = self._tracks
         kept = np.exp(-step / STEADINESS)
         reach = STEADINESS * (1 - kept)
@@ -110,7 +110,9 @@ class Tracker:
         tracks.mean = motion @ tracks.mean
         tracks.covariance = spreading @ tracks.covariance + added * speed[:, None] ** 2
 
-    def _match(self, seen: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _match(
+        self, seen: np.ndarray, scores: np.ndarray, labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest pairs, as indices of tracks and of detections."""
         tracks = self._tracks
         expected = tracks.mean[:, 0]

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+import torch
+
+from tiledet.detections import SITTING, STANDING, Detections
+from tiledet.live.tracks import Tracker
+
+SIZE = (1000, 600)
+
+
+def seen(places, scores=0.95, postures=STANDING, on_floor=True, zoom=1):
+    """People at floor `places`, by a camera that gives 50 px a metre across and 15 in depth."""
+    places = torch.tensor(np.reshape(places, (-1, 2)), dtype=torch.float32)
+    feet = torch.tensor([500, 400]) + places * torch.tensor([50, -15])
+    boxes = torch.cat([feet - torch.tensor([15, 85]), feet + torch.tensor([15, 0])], 1)
+    boxes = boxes.clamp(torch.zeros(4), torch.tensor(SIZE * 2).float()) * zoom
+    scores, postures = (torch.as_tensor(value).expand(len(places)) for value in (scores, postures))
+    return Detections.of(boxes, scores, places if on_floor else None, postures if on_floor else None)
+
+
+@pytest.mark.parametrize("on_floor", [True, False])
+@pytest.mark.parametrize("fps", [0.5, 2, 7, 30])
+def test_people_who_pass_each_other_keep_their_ids(fps, on_floor):
+    tracker, random = Tracker(), np.random.default_rng(0)
+    for time in np.arange(0, 12, 1 / fps):
+        truth = np.array([[-7 + 1.2 * time, 0], [7 - 1.2 * time, 3], [0, 7]])
+        order = random.permutation(3) if time else np.arange(3)
+        people = tracker(seen(truth[order] + random.normal(0, 0.04, (3, 2)), on_floor=on_floor), time)
+        assert people.tracks.tolist() == [1, 2, 3]
+        assert (people.boxes - seen(truth).boxes).abs().max() < 10
+        assert people.positions.numpy() == pytest.approx(
+            truth if on_floor else truth * np.nan, abs=0.3, nan_ok=True
+        )
+
+
+@pytest.mark.parametrize("fps", [2, 7, 30])
+def test_an_id_survives_two_seconds_behind_a_pillar(fps):
+    tracker, ids = Tracker(), set()
+    for time in np.arange(0, 7, 1 / fps):
+        people = tracker(seen([] if 3 < time < 5 else [time - 4, 0]), time)
+        ids |= set(people.tracks.tolist())
+        assert (people.scores >= 0.5).all()
+        if 4 < time < 5:
+            assert len(people) == 0
+    assert ids == {1} and len(people) == 1
+
+
+def test_someone_behind_another_is_carried_along_their_path():
+    tracker = Tracker()
+    for time in np.arange(0, 6, 0.1):
+        x = time - 3
+        people = tracker(seen([[0, 0]] if abs(x) < 0.3 else [[0, 0], [x, 1]]), time)
+        assert people.tracks.tolist() == [1, 2]
+        assert people.positions[1, 0] == pytest.approx(x, abs=0.15)
+
+
+def test_weak_detections_continue_a_track_but_start_none():
+    tracker = Tracker()
+    for time in np.arange(0, 10, 0.1):
+        people = tracker(seen([[0, 0], [5, 0]], [0.3 if 2 < time < 8 else 0.9, 0.45]), time)
+        assert people.tracks.tolist() in ([1], [])
+    assert len(people) == 1
+
+
+def test_a_one_frame_false_alarm_is_never_reported():
+    tracker = Tracker()
+    assert all(len(tracker(seen([0, 0] if frame == 9 else []), frame / 25)) == 0 for frame in range(25))
+
+
+def test_a_walker_does_not_take_a_sitters_id_at_a_low_rate():
+    tracker = Tracker()
+    for time, x in [(0, -1.2), (2, 1.2)]:
+        people = tracker(seen([[0, 0], [x, 0.3]], postures=[SITTING, STANDING]), time)
+    assert people.tracks.tolist() == [1, 2]
+    assert people.postures.tolist() == [SITTING, STANDING]
+
+
+def test_whoever_walks_out_of_the_picture_is_gone_at_once():
+    tracker = Tracker()
+    for time in np.arange(0, 4, 0.1):
+        x = 7 + 1.2 * time
+        people = tracker(seen([x, 0] if x < 10 else []), time, SIZE)
+        assert (people.boxes[:, 2] <= SIZE[0]).all()
+        assert len(people) == (x < 10) or abs(x - 10) < 0.01
+
+
+def test_the_frame_size_may_change():
+    tracker = Tracker()
+    tracker(seen([1, 1]), 0, SIZE)
+    people = tracker(seen([1, 1], zoom=2), 0.1, (2000, 1200))
+    assert people.tracks.tolist() == [1]
+    torch.testing.assert_close(people.boxes, seen([1, 1], zoom=2).boxes)
+
+
+@pytest.mark.parametrize("later", [50.0, 0.0])
+def test_no_id_is_carried_over_an_outage_or_back_in_time(later):
+    tracker = Tracker()
+    tracker(seen([0, 0]), 10)
+    assert tracker(seen([0, 0]), later).tracks.tolist() == [2]
+
+
+def test_any_input_gives_distinct_ids_and_proper_boxes():
+    tracker, random, time = Tracker(), np.random.default_rng(1), 0.0
+    for _ in range(400):
+        count, time = random.integers(8), time + random.choice([0, 1e-6, 0.04, 0.5, 2])
+        places, scores = random.uniform(-11, 11, (count, 2)), random.uniform(0.1, 1, count).astype("f")
+        people = tracker(seen(places, scores), time, SIZE)
+        assert len(set(people.tracks.tolist())) == len(people)
+        assert people.positions.isfinite().all() and (people.boxes[:, 2:] >= people.boxes[:, :2]).all()
+        assert ((people.scores >= 0.5) & (people.scores <= 1)).all()
+    assert len(tracker._tracks.ids) < 40
