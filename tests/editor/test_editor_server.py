@@ -1,0 +1,141 @@
+import re
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import cv2
+import numpy as np
+import pytest
+import trimesh
+
+from tiledet.cli.main import main
+from tiledet.editor.server import create_app
+
+TABLE = {"id": "T1", "center": [3, 2], "size": [2, 1], "height": 0.8}
+
+
+@pytest.fixture
+def client(scene):
+    return create_app(scene).test_client()
+
+
+def vertices(path):
+    return np.array(re.findall(r"[ML](\S+) ([-\d.]+)", path), float)
+
+
+def gap(points, others):
+    """How far the farthest of `points` is from all `others`."""
+    return np.linalg.norm(points[:, None] - others, axis=-1).min(1).max()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.test"},
+        {"Host": "rebound.test", "Origin": "http://rebound.test"},
+        {"Origin": "http://other.test"},
+        {"Origin": "http://localhost:81"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_other_sites_can_neither_read_nor_save(client, scene, headers):
+    base = client.post("/api/open").json["draft"]
+    save = {"base": base, "draft": base | {"room": {"tables": [TABLE]}}}
+    assert client.get("/background.jpg", headers=headers).status_code in (400, 403)
+    assert client.post("/api/save", json=save, headers=headers).status_code in (400, 403)
+    assert "T1" not in scene.read_text()
+    assert client.post("/api/save", json=save, headers={"Origin": "http://localhost"}).status_code == 200
+    assert "T1" in scene.read_text()
+
+
+@pytest.mark.parametrize("fisheye", [False, True])
+def test_wireframes_bend_as_opencv_says(client, camera, fisheye):
+    camera = replace(camera, distortion=[-0.2, 0.05, 0, 0], fisheye=fisheye)
+    room = {"tables": [TABLE], "lines": [{"id": "L", "start": [0, 1], "end": [6, 1]}]}
+    items = client.post("/api/view", json={"draft": {"room": room, "camera": camera.to_dict()}}).json["items"]
+
+    def project(points):
+        pose = cv2.Rodrigues(camera.rotation)[0], camera.translation
+        lens = cv2.fisheye if fisheye else cv2
+        return lens.projectPoints(np.array([points], float), *pose, camera.matrix, camera.distortion)[
+            0
+        ].reshape(-1, 2)
+
+    corners = [(x, y, z) for x in (2, 4) for y in (1.5, 2.5) for z in (0, 0.8)]
+    assert gap(project(corners), vertices(items["tables"][0]["picture"]["edges"])) < 0.1
+    assert (
+        gap(
+            project([(x, 1, 0) for x in (0, 1.5, 3, 4.5, 6)]), vertices(items["lines"][0]["picture"]["edges"])
+        )
+        < 0.1
+    )
+
+
+def test_every_kind_is_drawn_with_or_without_a_camera(client, scene, camera):
+    trimesh.creation.box().export(scene.with_name("crate.obj"))
+    triangle = [[0, -9], [6, 0], [3, 4]]  # One corner is behind the camera.
+    room = {
+        "floor": triangle,
+        "seats": [{"id": "S", "position": [3, 1], "facing_deg": 0, "chair": False}],
+        "benches": [{"id": "B", "center": [3, 3], "size": [2, 0.5], "facing_deg": 0}],
+        "obstacles": [
+            {"shape": "cylinder", "id": "C", "center": [2, 2], "radius": 0.2, "height": 1},
+            {"shape": "wall", "id": "W", "start": [0, 0], "end": [0, 4]},
+            {"shape": "mesh", "id": "M", "file": "crate.obj", "center": [4, 2]},
+        ],
+        "areas": [{"polygon": triangle, "activity": "both"}],
+    }
+    for values, pane in ((None, "plan"), (camera.to_dict(), "picture")):
+        answer = client.post("/api/view", json={"draft": {"room": room, "camera": values}})
+        assert "nan" not in answer.text.lower()
+        assert sum(bool(item[pane]["edges"]) for each in answer.json["items"].values() for item in each) == 7
+
+
+def test_a_pixel_is_picked_at_a_height(client, camera):
+    def pick(pixel):
+        draft = {"room": {}, "camera": camera.to_dict()}
+        return client.post("/api/pick", json={"draft": draft, "pixel": list(pixel), "height": 0.8}).json["at"]
+
+    assert pick(camera.project([1, 2, 0.8])) == pytest.approx([1, 2])
+    assert pick([240, -200]) is None
+
+
+def test_a_fisheye_is_fitted_and_points_in_a_line_are_refused(client, camera):
+    def fit(floor):
+        points = [{"pixel": truth.project([*each, 0]).tolist(), "floor": each} for each in floor]
+        body = {"draft": {"room": {}, "points": points}, "fov_deg": 180, "fisheye": True}
+        return client.post("/api/fit", json=body).json
+
+    truth = camera.mounted(
+        size=camera.size, position=(3, 2, 3), heading_deg=0, tilt_deg=90, fov_deg=180, fisheye=True
+    )
+    assert fit([(0, 0), (6, 0), (6, 5), (0, 5)])["camera"]["translation"] == pytest.approx(truth.translation)
+    assert "in a line" in fit([(0, 0), (1, 1), (2, 2), (3, 3)])["error"]
+
+
+def test_the_command_serves_the_page_on_loopback_and_stops_cleanly(scene):
+    program = "import sys; from tiledet.cli.main import main; sys.exit(main())"
+    command = [sys.executable, "-c", program, "edit", scene.parent, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = urlsplit(server.stdout.readline())
+            assert address.hostname == "127.0.0.1"
+            connection = HTTPConnection(address.netloc, timeout=60)
+            connection.request("GET", "/")
+            assert b"Floor plan" in connection.getresponse().read()
+        finally:
+            server.terminate()
+    assert server.returncode == 0
+
+
+def test_the_command_names_a_busy_port_and_a_mistake_in_the_file(scene, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert main(["edit", str(scene), "--port", str(taken.getsockname()[1])]) == 1
+    assert "--port" in capsys.readouterr().err
+    scene.write_text(scene.read_text() + "tabels: []\n")
+    assert main(["edit", str(scene)]) == 1
+    assert "scene.yaml:5: tabels: unknown key" in capsys.readouterr().err

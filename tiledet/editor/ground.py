@@ -1,0 +1,50 @@
+"""The floor that a camera sees, as the plan's backdrop."""
+
+import base64
+from typing import Any
+
+import cv2
+import numpy as np
+
+from tiledet.editor.wireframes import draw_grid
+from tiledet.scene.camera import Camera
+
+REACH = 12  # camera heights, past which the floor is too foreshortened to recognise
+SIDE = 1200  # pixels
+
+
+def survey_ground(camera: Camera, background: np.ndarray) -> dict[str, Any] | None:
+    """None if the camera sees no floor. Places are in metres.
+
+    Returns:
+        image: the background laid flat and seen from above, as a data URL.
+        box: what that image covers, as xyxy.
+        near, middle: two corners, and the centre, of the floor that fills most of the picture.
+        grid: an SVG path of whole metres on the picture.
+    """
+    pixels = np.stack(np.meshgrid(*(np.linspace(0, side - 1, 64) for side in camera.size)), -1)
+    seen = camera.to_floor(pixels.reshape(-1, 2))
+    seen = seen[np.linalg.norm(seen - camera.centre[:2], axis=1) < REACH * camera.centre[2]]
+    if len(seen) < 64:
+        return None
+    low, high = seen.min(0), seen.max(0)
+    image = cv2.imencode(".webp", _from_above(camera, background, low, high), [cv2.IMWRITE_WEBP_QUALITY, 85])[
+        1
+    ]
+    return {
+        "image": "data:image/webp;base64," + base64.b64encode(image.tobytes()).decode(),
+        "box": [*low, *high],
+        "near": np.percentile(seen, [8, 92], axis=0).tolist(),
+        "middle": np.median(seen, 0).tolist(),
+        "grid": draw_grid(low, high, camera),
+    }
+
+
+def _from_above(camera: Camera, background: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """BGRA with +Y up, clear where the camera does not see."""
+    columns, rows = np.ceil((high - low) / (high - low).max() * SIDE).astype(int)
+    x = low[0] + (np.arange(columns) + 0.5) / columns * (high[0] - low[0])
+    y = high[1] - (np.arange(rows) + 0.5) / rows * (high[1] - low[1])
+    pixels = camera.project(np.stack(np.broadcast_arrays(x, y[:, None], 0.0), -1))
+    across, down = np.nan_to_num(pixels, nan=-9).clip(-9, 32000).astype(np.float32).transpose(2, 0, 1)
+    return cv2.remap(cv2.cvtColor(background, cv2.COLOR_RGB2BGRA), across, down, cv2.INTER_LINEAR)

@@ -1,0 +1,181 @@
+"""All that the page draws, as SVG paths: on the picture in pixels, and on the plan in metres with Y down.
+
+The page knows nothing of lenses or of the furniture's shapes. Edges are (E, 2, 3) arrays in world metres.
+"""
+
+import math
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import trimesh
+from numpy.typing import ArrayLike
+
+from tiledet.scene.camera import Camera
+from tiledet.scene.furniture import bench_mesh, chair_mesh, obstacle_mesh, table_mesh
+from tiledet.scene.room import Bench, Line, MeshFile, Obstacle, Point, Room, Seat, Table
+
+MAX_EDGES = 1500  # a scanned mesh shows its longest
+PIECE, MAX_PIECES = 0.15, 200  # a lens bends edges, so they are drawn in pieces of this many metres
+
+# The right half of a standing adult from crown to crotch, as (across, up) in units of the height.
+HALF_FIGURE = [
+    *[(0, 1), (0.03, 0.99), (0.046, 0.955), (0.042, 0.9), (0.026, 0.87), (0.03, 0.845), (0.115, 0.815)],
+    *[(0.14, 0.64), (0.145, 0.44), (0.115, 0.44), (0.092, 0.72), (0.082, 0.62), (0.098, 0.5), (0.08, 0.28)],
+    *[(0.066, 0.04), (0.085, 0), (0.022, 0), (0.02, 0.28), (0, 0.46)],
+]
+
+Drawing = dict[str, Any]
+
+
+def draw_room(room: Room, camera: Camera | None, folder: Path) -> dict[str, list[Drawing]]:
+    """A drawing for each entry, under the room's own keys."""
+    return {
+        "floor": [_draw(_loop(room.floor), camera)] if room.floor else [],
+        **{
+            key: [_draw(_loop(entry.polygon), camera) for entry in getattr(room, key)]
+            for key in ("areas", "zones")
+        },
+        "lines": [_draw(_line(line), camera) for line in room.lines],
+        **{
+            key: [_draw_solid(entry, camera, folder) for entry in getattr(room, key)]
+            for key in ("tables", "seats", "benches", "obstacles")
+        },
+    }
+
+
+def draw_person(position: Point, height: float, camera: Camera | None) -> Drawing:
+    """A flat figure that faces the camera, with rings that show it from above too."""
+    x, y = np.subtract(position, camera.centre[:2]) if camera else (0, 1)
+    bearing = np.arctan2(y, x)
+    half = np.array(HALF_FIGURE) * height
+    across, up = np.concatenate([half, half[-2:0:-1] * [-1, 1]]).T
+    figure = np.stack([across * np.sin(bearing), -across * np.cos(bearing), up], -1)
+    edges = np.concatenate([_loop(figure), _ring(0.25, 0), _ring(0.046 * height, 0.955 * height)])
+    return _draw(edges + np.array([*position, 0]), camera, solid=True)
+
+
+def draw_sketch(corners: list[Point], camera: Camera | None) -> Drawing:
+    """An outline on the floor that is not yet closed."""
+    return _draw(_loop(np.reshape(corners, (-1, 2)))[:-1], camera)
+
+
+def draw_grid(low: np.ndarray, high: np.ndarray, camera: Camera) -> str:
+    """The lines at whole metres between two corners (2,) of the floor, or at tens if they are far apart."""
+    step = 1 if (high - low).max() <= 100 else 10
+    xs, ys = (np.arange(np.ceil(a / step) * step, b, step) for a, b in zip(low, high, strict=True))
+    edges = [[(x, low[1], 0), (x, high[1], 0)] for x in xs] + [[(low[0], y, 0), (high[0], y, 0)] for y in ys]
+    return _on_picture(np.reshape(edges, (-1, 2, 3)), camera)["edges"]
+
+
+def finite(values: ArrayLike) -> Any:
+    """As JSON, which has no NaN."""
+    return np.asarray(values).tolist() if np.isfinite(values).all() else None
+
+
+@lru_cache(maxsize=2048)  # While one entry is dragged, the others cost nothing.
+def _draw_solid(entry: Table | Seat | Bench | Obstacle, camera: Camera | None, folder: Path) -> Drawing:
+    if isinstance(entry, Table):
+        parts = [_creases(table_mesh(entry))]
+    elif isinstance(entry, Seat):
+        parts = [_facing(entry), _creases(chair_mesh(entry)) if entry.chair else _place(entry)]
+    elif isinstance(entry, Bench):
+        parts = [_creases(bench_mesh(entry)), *map(_facing, entry.seats)]
+    else:
+        parts = [_creases(obstacle_mesh(entry, folder))]
+    # A mesh file may be the whole room, and its hull would then take every click.
+    return _draw(np.concatenate(parts), camera, solid=not isinstance(entry, MeshFile))
+
+
+def _creases(mesh: trimesh.Trimesh) -> np.ndarray:
+    """The edges at which a surface folds or ends."""
+    rims = mesh.edges[trimesh.grouping.group_rows(mesh.edges_sorted, require_count=1)]
+    folds = mesh.face_adjacency_edges[mesh.face_adjacency_angles > np.radians(10)]
+    edges = np.asarray(mesh.vertices)[np.concatenate([folds, rims.reshape(-1, 2)])]
+    return edges[np.argsort(-_lengths(edges))[:MAX_EDGES]]
+
+
+def _facing(seat: Seat) -> np.ndarray:
+    """An arrow on the seat."""
+    return _arrow(np.array([*seat.position, seat.height]), np.radians(seat.facing_deg), 0.14)
+
+
+def _place(seat: Seat) -> np.ndarray:
+    return _ring(seat.width / 2, seat.height) + np.array([*seat.position, 0])
+
+
+def _line(line: Line) -> np.ndarray:
+    """The line, with an arrow from start to end."""
+    ends = np.array([(*line.start, 0), (*line.end, 0)])
+    x, y, _ = ends[1] - ends[0]
+    return np.concatenate([ends[None], _arrow(ends.mean(0), np.arctan2(y, x), 0.15)])
+
+
+def _arrow(centre: np.ndarray, angle: float, reach: float) -> np.ndarray:
+    tip, left, right = (
+        centre + reach * np.array([np.cos(a), np.sin(a), 0]) for a in angle + np.array([0, 2, -2])
+    )
+    return np.array([(left, tip), (right, tip)])
+
+
+def _ring(radius: float, height: float) -> np.ndarray:
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    return _loop(np.stack([radius * np.cos(angles), radius * np.sin(angles), np.full(24, height)], -1))
+
+
+def _loop(corners: ArrayLike) -> np.ndarray:
+    """The sides of a polygon (K, 3), or (K, 2) on the floor."""
+    points = np.asarray(corners, dtype=float)
+    points = np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
+    return np.stack([points, np.roll(points, -1, 0)], 1)
+
+
+def _lengths(edges: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(edges[:, 1] - edges[:, 0], axis=1)
+
+
+def _draw(edges: np.ndarray, camera: Camera | None, solid: bool = False) -> Drawing:
+    plan = _paths(list(edges[..., :2] * [1, -1]), solid, digits=3)
+    if camera is None:
+        return {"plan": plan, "picture": None}
+    foot = camera.project(edges.mean((0, 1)) * [1, 1, 0]) if len(edges) else np.full(2, np.nan)
+    return {"plan": plan, "picture": _on_picture(edges, camera, solid) | {"foot": finite(foot)}}
+
+
+def _on_picture(edges: np.ndarray, camera: Camera, solid: bool = False) -> Drawing:
+    counts = np.ceil(_lengths(edges) / PIECE).clip(1, MAX_PIECES).astype(int)
+    strokes: list[np.ndarray] = []
+    for count in np.unique(counts):
+        start, end = edges[counts == count].transpose(1, 0, 2)
+        pixels = camera.project(np.linspace(start, end, count + 1, axis=1))
+        # Points almost beside a pinhole land too far out for a browser to draw.
+        pixels[np.abs(pixels).max(-1) > 20 * max(camera.size)] = np.nan
+        strokes += list(pixels)
+    return _paths(strokes, solid, digits=1)
+
+
+def _paths(strokes: list[np.ndarray], solid: bool, digits: int) -> Drawing:
+    """`edges` to see, the `hull` that takes clicks with its `area`, and the `centre` for a label."""
+    points = np.concatenate([np.empty((0, 2)), *strokes]).astype(np.float32)
+    points = points[np.isfinite(points).all(1)]
+    if not len(points):
+        return {"edges": "", "hull": "", "area": 0, "centre": None}
+    hull = cv2.convexHull(points)[:, 0]
+    return {
+        "edges": "".join(_path(stroke, digits) for stroke in strokes),
+        "hull": _path(hull, digits) + "Z" if solid else "",
+        "area": cv2.contourArea(hull),
+        "centre": ((points.min(0) + points.max(0)) / 2).tolist(),
+    }
+
+
+def _path(stroke: np.ndarray, digits: int) -> str:
+    """The pen lifts at NaN."""
+    steps, pen = [], "M"
+    for x, y in stroke.tolist():
+        if math.isfinite(x):
+            steps.append(f"{pen}{x:.{digits}f} {y:.{digits}f}")
+        pen = "L" if math.isfinite(x) else "M"
+    return "".join(steps)
