@@ -67,9 +67,7 @@ def run(args: Namespace) -> None:
         scores = {"": score_floor(found, truth)}
     else:
         if sizes is None:
-            logger.info(
-                "The image size is unknown, so boxes past its right or bottom edge are not clipped; --scene gives it."
-            )
+            logger.info("With no image size, boxes are clipped at the top and left only; --scene gives it.")
         scores = {
             "": score_best_scaling(found, truth, sizes, criterion=criterion),
             ", unscaled": score_boxes(found, truth, sizes, criterion=criterion),

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from tiledet.detections import UNKNOWN, Detections
@@ -18,6 +19,7 @@ WIRE_COLOURS = {
     "obstacle": (244, 114, 182),
 }
 MAX_WIRES = 20_000  # of one solid: more would only fill the picture
+MAX_MAP_HEIGHT = 1200  # pixels; beside a taller picture the map is enlarged
 
 _floor_map = lru_cache(maxsize=4)(FloorMap)
 
@@ -32,7 +34,10 @@ def annotate(image: np.ndarray, people: Detections, scene: Scene | None = None) 
     # Labels come after all boxes, so that no line crosses one.
     for corner, label, colour in zip(people.boxes[:, :2].tolist(), _labels(people), colours, strict=True):
         style.draw_text(canvas, label, corner, text_size, style.INK, fill=colour, anchor=(0, 1))
-    return canvas if scene is None else np.hstack([canvas, _floor_map(scene, len(image))(people)])
+    if scene is None:
+        return canvas
+    plan = _floor_map(scene, min(len(image), MAX_MAP_HEIGHT))(people)
+    return np.hstack([canvas, cv2.resize(plan, (plan.shape[1] * len(image) // len(plan), len(image)))])
 
 
 def draw_furniture(image: np.ndarray, scene: Scene) -> np.ndarray:

@@ -131,7 +131,7 @@ class FloorMap:
         at, unit = self.pixels(self._scene.camera.centre[:2])[0], self._text_size
         ahead = self._scene.camera.rotation[2, :2] @ self._matrix / self._scale * 1.5 * unit
         across = 0.5 * np.array([-ahead[1], ahead[0]])
-        style.draw_polygon(canvas, [at, at + ahead + across, at + ahead - across], OUTLINE)
+        style.draw_polygon(canvas, [at, at + ahead + across, at + ahead - across], style.PAPER)
         style.draw_disc(canvas, at, 0.4 * unit, style.PAPER)
 
 

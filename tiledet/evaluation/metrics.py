@@ -4,7 +4,8 @@ score = score_boxes(found, truth, size=(768, 576))
 score.curve.ap, score.curve.at(0.5).moda, score.curve.best_moda.moda, score.floor_error()
 """
 
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -55,8 +56,8 @@ class _Pool:
         return np.concatenate([getattr(people, name) for people in self._truth])
 
     def seats(self) -> tuple[np.ndarray, np.ndarray]:
-        found = np.array([seat or "" for people in self._found for seat in people.seat_names], object)
-        true = np.array([seat or "" for people in self._truth for seat in people.seats], object)
+        found = _comparable(seat for people in self._found for seat in people.seat_names)
+        true = _comparable(seat for people in self._truth for seat in people.seats)
         return found[self._order], true
 
 
@@ -159,6 +160,11 @@ def _score_scalings(
 def _scaled(boxes: np.ndarray, scaling: ArrayLike) -> np.ndarray:
     growth = (boxes[:, 2:] - boxes[:, :2]) * (np.asarray(scaling) - 1) / 2
     return np.hstack([boxes[:, :2] - growth, boxes[:, 2:] + growth])
+
+
+def _comparable(names: Iterable[str | None]) -> np.ndarray:
+    """Names that look alike are equal, however their accents and spaces were typed."""
+    return np.array([unicodedata.normalize("NFKC", name or "") for name in names], object)
 
 
 def _agreement(found: np.ndarray, true: np.ndarray, unknown: object) -> float:

@@ -169,7 +169,7 @@ def check_frame_size(name: Path | str, width: int, height: int) -> None:
 
 def natural_key(name: str) -> list[int | str]:
     """Sorts names as people count, with 2 before 10."""
-    parts = re.split(r"(\d+)", name.casefold())
+    parts = re.split(r"(\d{1,100})", name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 

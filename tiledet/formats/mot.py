@@ -17,7 +17,7 @@ class MotRow(BaseModel):
     confidence: Number = 1.0
     x: Number = -1.0
     y: Number = -1.0
-    z: Number = -1.0
+    z: Number | None = None
 
     @property
     def box(self) -> tuple[float, float, float, float]:
@@ -26,4 +26,4 @@ class MotRow(BaseModel):
     @property
     def position(self) -> tuple[float, float] | None:
         # Lines of nine columns (MOT16 and later) have a class and a visibility in place of x and y.
-        return None if self.z == -1 else (self.x, self.y)
+        return None if self.z is None or self.x == self.y == -1 else (self.x, self.y)

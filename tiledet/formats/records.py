@@ -28,15 +28,19 @@ def _from_cell(text: str) -> str:
     return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
 
 
-def _decimal_point(value: Any, info: ValidationInfo) -> Any:
+def _plain_number(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str):
+        return value
+    value = value.replace("\N{MINUS SIGN}", "-")
     return value.replace(",", ".") if info.context == "decimal comma" else value
 
 
-_DECIMAL = BeforeValidator(_decimal_point)
-Number = Annotated[float, Field(ge=-1e12, le=1e12, allow_inf_nan=False), _DECIMAL]
-Extent = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False), _DECIMAL]
-Whole = Annotated[int, Field(ge=-1, lt=2**63), _DECIMAL]
-FrameNumber = Annotated[int, Field(ge=1, lt=2**63), _DECIMAL]
+_PLAIN = BeforeValidator(_plain_number)
+Number = Annotated[float, Field(ge=-1e12, le=1e12, allow_inf_nan=False), _PLAIN]
+Extent = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False), _PLAIN]
+Whole = Annotated[int, Field(ge=-1, lt=2**63), _PLAIN]
+FrameNumber = Annotated[int, Field(ge=1, lt=2**63), _PLAIN]
+Flag = Annotated[bool, BeforeValidator(lambda value: re.sub(r"[.,]0+$", "", str(value)))]
 Posture = Annotated[Literal["standing", "sitting"], BeforeValidator(lambda value: str(value).lower())]
 TextCell = Annotated[str, AfterValidator(_from_cell)]
 
@@ -85,10 +89,13 @@ def read_table(path: Path, record: type[Record]) -> Iterator[Record]:
 
 def read_numbers(path: Path, record: type[Record]) -> Iterator[Record]:
     """The rows of a table of numbers without a header, whose columns are `record`'s fields in order."""
-    columns = list(record.model_fields)
+    columns, usual = list(record.model_fields), 0
     for place, cells, context in _rows(path, _starts_with_numbers, "row of numbers"):
-        if any(cells[len(columns) :]):
-            raise InputError(f"{place}: has {len(cells)} cells, and at most {len(columns)} are expected")
+        # A line that was cut short must not pass for one without its optional columns.
+        filled = max(index for index, cell in enumerate(cells, 1) if cell)
+        usual = usual or min(filled, len(columns))
+        if filled != usual:
+            raise InputError(f"{place}: has {filled} cells, and {usual} are expected")
         yield _validate(record, columns, cells, place, context)
 
 
@@ -113,11 +120,11 @@ def _rows(
         first, separator = next(starts, (0, ""))
         if not separator:
             raise InputError(f"{path}: has no {wanted} in its first {MAX_TITLE_LINES} lines")
-        reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True, strict=True)
         context = "decimal comma" if separator != "," else None
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#"):
+            if any(cells) and not cells[0].startswith("# "):
                 yield f"{path}, line {first + reader.line_num}", cells, context
     except csv.Error as error:
         raise InputError(f"{path}: is not a table: {error}") from error

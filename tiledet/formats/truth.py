@@ -6,19 +6,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from defusedxml import ElementTree
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from tiledet.detections import POSTURES, UNKNOWN
 from tiledet.errors import InputError
 from tiledet.formats import records
 from tiledet.formats.frames import natural_key
 from tiledet.formats.mot import MotRow
-from tiledet.formats.records import Extent, FrameNumber, Number, Posture, TextCell, Whole
+from tiledet.formats.records import Extent, Flag, FrameNumber, Number, Posture, TextCell, Whole
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -112,7 +112,7 @@ def _read_mot(path: Path) -> Iterator[_Label]:
 
 
 class _PetsBox(BaseModel):
-    number: Whole
+    number: Annotated[Whole, Field(ge=0)]
     id: Whole = UNKNOWN
     xc: Number
     yc: Number
@@ -124,13 +124,13 @@ def _read_pets(path: Path) -> Iterator[_Label]:
     try:
         frames = ElementTree.parse(path).findall(".//frame")
     except (SyntaxError, ValueError, LookupError) as error:  # bad XML, entities, an unknown encoding
-        raise InputError(f"{path}: is not readable XML: {error}") from error
+        raise InputError(f"{path}: is not readable XML: {error!s:.100}") from error
     if not frames:
         raise InputError(f"{path}: has no <frame> elements, so it is not PETS truth")
     for frame in frames:
         for person in frame.iter("object"):
             attributes = {key: value for box in person.findall("box") for key, value in box.items()}
-            with records.blaming(f"{path}, frame {frame.get('number')}"):
+            with records.blaming(f"{path}, frame {frame.get('number')!s:.20}"):
                 box = _PetsBox.model_validate(attributes | person.attrib | frame.attrib)
             corners = (box.xc - box.w / 2, box.yc - box.h / 2, box.xc + box.w / 2, box.yc + box.h / 2)
             yield _Label(box.number + 1, corners, track=box.id)
@@ -172,7 +172,7 @@ def _read_coco(path: Path) -> Iterator[_Label]:
         raise InputError(f"{path}: two images have the same id")
     for label in coco.annotations:
         if label.image_id not in numbers:
-            raise InputError(f"{path}: an annotation is on image {label.image_id!r}, which is not listed")
+            raise InputError(f"{path}: an annotation is on image {label.image_id!r:.40}, which is not listed")
         if label.category_id in people:
             x, y, width, height = label.bbox
             box = (x, y, x + width, y + height)
@@ -185,7 +185,7 @@ class _FloorRow(BaseModel):
     y: Number
     posture: Posture | None = None
     seat: TextCell | None = None
-    ignore: bool = False
+    ignore: Flag = False
 
     @model_validator(mode="before")
     @classmethod
