@@ -11,10 +11,11 @@ from matplotlib.patches import Polygon, Rectangle
 from tiledet.formats.atomic import atomic_path
 from tiledet.live.summary import CELL, Summary
 
-_STYLE = {"text.parse_math": False, "figure.constrained_layout.use": True}  # ids may hold dollar signs
+# Ids may hold dollar signs, which are not mathematics.
+_in_style = rc_context({"text.parse_math": False, "figure.constrained_layout.use": True})
 
 
-@rc_context(_STYLE)
+@_in_style
 def plot_occupancy(summary: Summary, path: Path) -> None:
     """Panels over one time axis: people in view and in zones, taken seats, and crossings so far."""
     table = summary.table()
@@ -47,7 +48,7 @@ def plot_occupancy(summary: Summary, path: Path) -> None:
     _save(figure, path)
 
 
-@rc_context(_STYLE)
+@_in_style
 def plot_heat_map(summary: Summary, path: Path) -> None:
     """The floor from above, coloured by the time that people spent on it."""
     figure = Figure(figsize=(9, 8))

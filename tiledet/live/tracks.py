@@ -155,7 +155,7 @@ class Tracker:
             self._last_id += 1
             tracks.ids[row] = self._last_id
         values = tracks.mean[rows, 0].astype(np.float32)
-        boxes = _boxes(values).clip(0, np.float32(self._size * 2) if self._size else None)
+        boxes = _boxes(values).clip(0, np.array(self._size * 2, np.float32) if self._size else None)
         columns = boxes, tracks.belief[rows].astype(np.float32), values[:, FLOOR], *tracks.labels[rows].T
         return Detections.of(*map(torch.from_numpy, (*columns, tracks.ids[rows])), seat_ids=seat_ids)
 
