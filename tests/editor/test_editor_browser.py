@@ -208,6 +208,9 @@ def test_names_stay_text_and_a_conflict_is_put_to_the_user(open_page, scene):
     WebDriverWait(page.browser, 60).until(lambda _: page.text("#message").startswith("Saved"))
     page.press("#contents .tables")
     page.type("id", "007")
+    page.press("#tool-point")
+    page.type("tilt_deg", 40)
     page.save()
+    assert "tilt_deg: 40, fov_deg: 75}  # measured with a tape" in scene.read_text()
     [table] = load_scene(scene).room.tables
     assert (table.id, table.size, table.height) == ("007", (2, 1), 0.9)

@@ -69,24 +69,17 @@ def open_draft(path: Path) -> Opened:
     if not path.exists():
         raise InputError(f"{path}: no such scene; `tiledet init` makes one")
     text = read_text(path)
-    document = Document(text, path)
-    room, entry = _room(document), document.data.get("camera")
-    if not isinstance(name := document.data.get("background"), str):
-        raise document.error(("background",), "should name a picture of the empty view")
-    background = read_image(path.parent / name)
+    room, view = _parsed(text, path)
+    entry, background = view.get("camera"), read_image(path.parent / view["background"])
     camera = lens = problem = None
     try:
         lens = parse_scene(text, path).camera
     except InputError as error:
         problem = str(error)
         with suppress(InputError):  # The mistake may be in the room alone.
-            lens = parse_scene(
-                json.dumps({"camera": entry, "background": name}, ensure_ascii=False), path
-            ).camera
+            lens = parse_scene(json.dumps(view, ensure_ascii=False), path).camera
     if lens:
-        camera = lens.to_dict()
-        with suppress(ValidationError):
-            camera = plain(Mounting.model_validate(entry))
+        camera = entry if _is_mounting(entry) else lens.to_dict()
     points = []
     if isinstance(entry, str):
         with suppress(InputError, OSError):
@@ -103,14 +96,10 @@ def save_draft(path: Path, base: Draft, draft: Draft, prefer: Side | None = None
     Returns whether the file had changes of its own.
     """
     opened = open_draft(path)
-    document = Document(opened.text, path)
+    room, view = _parsed(opened.text, path)
     values = merge(_values(base), _values(draft), _values(opened.draft), prefer)
     camera = json.loads(values.pop("camera"))
-    old = {key: document.data[key] for key in ("camera", "background") if key in document.data}
-    if _is_mounting(opened.draft.camera):
-        old["camera"] = opened.draft.camera
-    new = old | values
-    old |= _room_values(opened.draft.room)
+    old, new = view | _room_values(room), view | values
     with ExitStack() as on_failure:
         if camera != opened.draft.camera:
             new["camera"] = camera if _is_mounting(camera) else _write_fit(path.parent, draft, on_failure)
@@ -139,16 +128,21 @@ def _camera(text: str, size: tuple[int, int]) -> Camera:
     return camera
 
 
-def _is_mounting(camera: dict[str, Any] | None) -> bool:
-    return camera is not None and "matrix" not in camera
+def _is_mounting(camera: object) -> bool:
+    return isinstance(camera, dict) and camera.keys() <= Mounting.model_fields.keys()
 
 
-def _room(document: Document) -> Room:
+def _parsed(text: str, path: Path) -> tuple[Room, dict[str, Any]]:
+    """The room, and the camera and background as they are written."""
+    document = Document(text, path)
     if not isinstance(document.data, dict):
-        raise InputError(f"{document.path}: is not a scene file, which has the keys camera and background")
-    return document.validate(
-        Room, {k: v for k, v in document.data.items() if k not in ("camera", "background")}
-    )
+        raise InputError(f"{path}: is not a scene file, which has the keys camera and background")
+    view = {key: document.data.pop(key) for key in ("camera", "background") if key in document.data}
+    if not isinstance(view.get("background"), str):
+        raise document.error(("background",), "should name a picture of the empty view")
+    with suppress(ValidationError):
+        view["camera"] = plain(Mounting.model_validate(view.get("camera")))
+    return document.validate(Room, document.data), view
 
 
 def _room_values(room: Room) -> dict[str, Any]:
@@ -180,16 +174,9 @@ def _write_fit(folder: Path, draft: Draft, on_failure: ExitStack) -> str:
 
 def _rewritten(text: str, old: dict[str, Any], new: dict[str, Any], path: Path) -> str:
     """In place if that says the same as a fresh file would, which YAML's aliases can prevent."""
-
-    def meaning(candidate: str) -> tuple[Room, Any]:
-        document = Document(candidate, path)
-        with suppress(ValidationError):
-            return _room(document), Mounting.model_validate(document.data.get("camera"))
-        return _room(document), document.data.get("camera")
-
     whole, in_place = rewrite_whole(text, new), rewrite(text, old, new)
     with suppress(InputError):
-        if meaning(in_place) == meaning(whole):
+        if _parsed(in_place, path) == _parsed(whole, path):
             return in_place
     return whole
 

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise, zip_longest
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 
 from tiledet.editor.merge import is_entries, keyed
 
@@ -162,11 +162,11 @@ def _start(node: Node) -> int:
 
 def _end(node: Node) -> int:
     """The parser's own end of a block takes in the comments and blank lines that follow it."""
-    if isinstance(node, ScalarNode) or node.flow_style:
-        return node.end_mark.index
-    if isinstance(node, SequenceNode):
+    if isinstance(node, SequenceNode) and not node.flow_style:
         return _end(node.value[-1])
-    return _pair_end(*node.value[-1])
+    if isinstance(node, MappingNode) and not node.flow_style:
+        return _pair_end(*node.value[-1])
+    return node.end_mark.index
 
 
 def _pair_end(key: Node, value: Node) -> int:

@@ -31,7 +31,8 @@ export async function closeOutline(editor) {
 
 export function remove(editor, places = editor.selection) {
   return editor.change((draft) => {
-    for (const key of KEYS) draft[key] = draft[key].filter((_, index) => !places.some((p) => same(p, { key, index })));
+    for (const key of KEYS)
+      draft[key] = draft[key].filter((_, index) => !places.some((p) => same(p, { key, index })));
     return [];
   });
 }
@@ -42,7 +43,7 @@ export function copy(editor) {
     originals.map(({ key, index }) => {
       const entry = draft[key][index];
       const values = { ...structuredClone(entry), ...moved(editor.full(key, entry), COPY_SHIFT) };
-      return add(draft, key, values, (entry.id ?? "area").replace(/\d+[a-z]?$/, "") || "copy");
+      return add(draft, key, values, (entry.id ?? "area").replace(/\d+$/, "") || "copy");
     }),
   );
 }
@@ -52,15 +53,19 @@ export function moveSelection(editor, draft, shift, degrees = 0) {
   const points = editor.selection.flatMap((place) => anchors(editor.at(place, draft)));
   const extreme = (pick) => [0, 1].map((axis) => pick(...points.map((point) => point[axis])));
   const pivot = degrees ? midpoint(extreme(Math.min), extreme(Math.max)) : [0, 0];
-  for (const place of editor.selection) update(draft, place, moved(editor.at(place, draft), shift, degrees, pivot));
+  for (const place of editor.selection)
+    update(draft, place, moved(editor.at(place, draft), shift, degrees, pivot));
 }
 
-export const nudge = (editor, shift, degrees) => editor.change((draft) => moveSelection(editor, draft, shift, degrees));
+export const nudge = (editor, shift, degrees) =>
+  editor.change((draft) => moveSelection(editor, draft, shift, degrees));
 
 export function selectSeats(editor) {
   const { tables, seats } = editor.draft;
   const places = seats.flatMap(({ position }, index) =>
-    editor.isSelected({ key: "tables", index: tableAt(tables, position)?.index }) ? [{ key: "seats", index }] : [],
+    editor.isSelected({ key: "tables", index: tableAt(tables, position)?.index })
+      ? [{ key: "seats", index }]
+      : [],
   );
   return editor.select([...editor.selection, ...places.filter((place) => !editor.isSelected(place))]);
 }

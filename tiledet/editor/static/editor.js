@@ -9,9 +9,15 @@ import { rounded } from "./vectors.js";
 export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 export async function call(name, body = {}) {
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const request = {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  };
   const response = await fetch(`api/${name}`, request).catch(() => {
-    throw new Error("The editor's server does not answer. Start it again on this --port to keep your changes.");
+    throw new Error(
+      "The editor's server does not answer. Start it again on this --port to keep your changes.",
+    );
   });
   const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
   if (answer.error) throw Object.assign(new Error(answer.error), answer);
@@ -154,6 +160,10 @@ export class Editor extends EventTarget {
     const { person, points } = this.draft;
     await this.show({ ...this.saved, person, points }, this.file.merged ? [] : this.selection);
     this.settled = this.draft;
-    this.say(this.file.merged ? "Saved, together with the edits made to the file meanwhile." : "Saved.");
+    const notes = [
+      this.file.merged && "The edits made to the file meanwhile are kept.",
+      !same(points, this.saved.points) && "Floor points are saved only with a camera newly fitted to them.",
+    ];
+    this.say(["Saved.", ...notes.filter(Boolean)].join(" "));
   }
 }

@@ -1,6 +1,16 @@
 // How the scene's entries are made, moved, turned and sized. Their shapes are the server's to draw.
 
-import { bearing, centimetres, distance, midpoint, minus, plus, rounded, turned, wholeDegrees } from "./vectors.js";
+import {
+  bearing,
+  centimetres,
+  distance,
+  midpoint,
+  minus,
+  plus,
+  rounded,
+  turned,
+  wholeDegrees,
+} from "./vectors.js";
 
 const SMALLEST = 0.1; // metres
 const SEAT_REACH = 0.6; // metres from a table's edge, within which a seat belongs to the table
@@ -42,7 +52,8 @@ export const KEYS = [...new Set(Object.values(KINDS).map(({ key }) => key))];
 
 const segment = (start) => ({ start, end: rounded(plus(start, [2, 0])) });
 
-export const kindOf = (key, entry) => entry.shape ?? Object.keys(KINDS).find((kind) => KINDS[kind].key === key);
+export const kindOf = (key, entry) =>
+  entry.shape ?? Object.keys(KINDS).find((kind) => KINDS[kind].key === key);
 
 /** Whether a scene has at most one of these, which so has no id. */
 export const isSingle = (key) => key === "floor" || key === "person";
@@ -70,7 +81,8 @@ export const gripHeight = (key, entry) => (["tables", "seats", "benches"].includ
 export function moved(entry, shift, degrees = 0, pivot = [0, 0]) {
   const move = (point) => rounded(plus(plus(pivot, shift), turned(minus(point, pivot), degrees)));
   const values = entry.polygon ? { polygon: entry.polygon.map(move) } : {};
-  for (const name of ["center", "position", "start", "end"]) if (entry[name]) values[name] = move(entry[name]);
+  for (const name of ["center", "position", "start", "end"])
+    if (entry[name]) values[name] = move(entry[name]);
   const angle = angleName(entry);
   if (angle && degrees) values[angle] = wholeDegrees(entry[angle] + degrees);
   return values;
@@ -81,7 +93,11 @@ export function handlesOf(entry) {
   if (entry.pixel) return [];
   if (entry.polygon) return outlineHandles(entry.polygon);
   if (entry.start) {
-    return ["start", "end"].map((end) => ({ role: "end", at: entry[end], drag: (to) => ({ [end]: rounded(to) }) }));
+    return ["start", "end"].map((end) => ({
+      role: "end",
+      at: entry[end],
+      drag: (to) => ({ [end]: rounded(to) }),
+    }));
   }
   const [centre] = anchors(entry);
   const angle = angleName(entry);
@@ -92,7 +108,11 @@ export function handlesOf(entry) {
   }
   if (entry.width) {
     const drag = (to) => ({ width: Math.max(SMALLEST, centimetres(distance(centre, to) * Math.SQRT2)) });
-    handles.push({ role: "size", at: plus(centre, turned([-entry.width / 2, entry.width / 2], entry[angle])), drag });
+    handles.push({
+      role: "size",
+      at: plus(centre, turned([-entry.width / 2, entry.width / 2], entry[angle])),
+      drag,
+    });
   }
   if (angle) {
     const reach = (entry.size?.[angle === "yaw_deg" ? 0 : 1] ?? entry.width ?? 1) / 2 + 0.3;
@@ -119,7 +139,12 @@ function outlineHandles(polygon) {
 }
 
 function cornerHandles(entry) {
-  return [[1, 1], [-1, 1], [-1, -1], [1, -1]].map(([along, across]) => {
+  return [
+    [1, 1],
+    [-1, 1],
+    [-1, -1],
+    [1, -1],
+  ].map(([along, across]) => {
     const offset = turned([(along * entry.size[0]) / 2, (across * entry.size[1]) / 2], lengthAngle(entry));
     const drag = (to) => spanning(entry, minus(entry.center, offset), to);
     return { role: "size", at: plus(entry.center, offset), drag };
@@ -134,7 +159,9 @@ function spanning(entry, from, to) {
 
 /** What dragging on from the press that placed an entry does to it. */
 export function drawnOut(entry, from, to, snap) {
-  return entry.size ? spanning(entry, from, to) : (handlesOf(entry).at(-1)?.drag(to, snap) ?? { position: rounded(to) });
+  return entry.size
+    ? spanning(entry, from, to)
+    : (handlesOf(entry).at(-1)?.drag(to, snap) ?? { position: rounded(to) });
 }
 
 /** The nearest table within a seat's reach of `point`: its `index`, and the way to face it. */

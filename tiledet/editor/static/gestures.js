@@ -80,7 +80,9 @@ async function dragEntries(editor, pane, press, place) {
   const offset = foot ? minus(press.at, foot) : [0, 0];
   const height = gripHeight(place.key, editor.at(place));
   const from = await pane.pick(minus(press.at, offset), height);
-  const follow = following(editor, pane, height, (draft, to) => moveSelection(editor, draft, minus(to, from)));
+  const follow = following(editor, pane, height, (draft, to) =>
+    moveSelection(editor, draft, minus(to, from)),
+  );
   return (move) => follow({ at: minus(move.at, offset) });
 }
 
@@ -115,13 +117,16 @@ async function addPoint(editor, pane, press) {
     return gesture;
   }
   const gesture = ({ at }) =>
-    editor.preview((draft) => [{ key: "points", index: draft.points.push({ pixel: rounded(at), floor: [null, null] }) - 1 }]);
+    editor.preview((draft) => [
+      { key: "points", index: draft.points.push({ pixel: rounded(at), floor: [null, null] }) - 1 },
+    ]);
   await gesture(press);
   return gesture;
 }
 
 async function dragPoint(editor, pane, place) {
   await editor.select([place]);
-  if (pane.name === "plan") return following(editor, pane, 0, (draft, to) => update(draft, place, { floor: rounded(to) }));
+  if (pane.name === "plan")
+    return following(editor, pane, 0, (draft, to) => update(draft, place, { floor: rounded(to) }));
   return ({ at }) => editor.preview((draft) => update(draft, place, { pixel: rounded(at) }));
 }

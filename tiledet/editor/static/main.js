@@ -11,8 +11,14 @@ import { Picture, Plan } from "./panes.js";
 const OUTLINE = "Click its corners in order, then the first again or Enter.";
 const RECTANGLE = "Click to place it, or drag from corner to corner.";
 const TOOLS = {
-  select: ["Select", "Drag things and their handles. Shift-click selects more. Drag the backdrop to pan, scroll to zoom."],
-  point: ["Floor point", "Click a spot of floor in the picture, then type its X and Y or click it on the plan."],
+  select: [
+    "Select",
+    "Drag things and their handles. Shift-click selects more. Drag the backdrop to pan, scroll to zoom.",
+  ],
+  point: [
+    "Floor point",
+    "Click a spot of floor in the picture, then type its X and Y or click it on the plan.",
+  ],
   floor: ["Floor", `The floor is where people can be. ${OUTLINE}`],
   table: ["Table", `${RECTANGLE} In the picture, aim at the table's top.`],
   seat: ["Seat", "Click each seat, which faces its table, or drag the way that it faces. Esc ends."],
@@ -49,7 +55,12 @@ function commandFor({ key, shiftKey, ctrlKey, metaKey }) {
     arrowup: () => nudge(editor, [0, step]),
     arrowdown: () => nudge(editor, [0, -step]),
   };
-  const held = { z: shiftKey ? COMMANDS.redo : COMMANDS.undo, y: COMMANDS.redo, s: COMMANDS.save, d: () => copy(editor) };
+  const held = {
+    z: shiftKey ? COMMANDS.redo : COMMANDS.undo,
+    y: COMMANDS.redo,
+    s: COMMANDS.save,
+    d: () => copy(editor),
+  };
   return (ctrlKey || metaKey ? held : plain)[key.toLowerCase()];
 }
 

@@ -35,7 +35,11 @@ class Panel {
   }
 
   button(text, command, properties = {}) {
-    return html("button", { onclick: () => this.editor.run(() => command(this.editor)), ...properties }, text);
+    return html(
+      "button",
+      { onclick: () => this.editor.run(() => command(this.editor)), ...properties },
+      text,
+    );
   }
 
   /** A control for a value of a JSON Schema `field`, which `read()` gives and `write(draft, value)` sets. */
@@ -46,7 +50,8 @@ class Panel {
       : html("input", { name, step: "any", type: { boolean: "checkbox", string: "text" }[type] ?? "number" });
     const property = type === "boolean" ? "checked" : "value";
     input.onchange = () => {
-      const value = input.value === "" ? null : input.type === "number" ? input.valueAsNumber : input[property];
+      const value =
+        input.value === "" ? null : input.type === "number" ? input.valueAsNumber : input[property];
       this.editor.run(() => this.editor.change((draft) => void write(draft, value)));
     };
     return this.live(input, () => input === document.activeElement || (input[property] = read() ?? ""));
@@ -59,10 +64,15 @@ class Panel {
       .map(([name, field]) => {
         const value = (draft = this.editor.draft) => read(draft)[name] ?? field.default;
         const controls = field.prefixItems?.map((part, axis) =>
-          this.control(`${name}-${axis}`, part, () => value()[axis], (draft, typed) =>
-            write(draft, { [name]: value(draft).with(axis, typed) }),
+          this.control(
+            `${name}-${axis}`,
+            part,
+            () => value()[axis],
+            (draft, typed) => write(draft, { [name]: value(draft).with(axis, typed) }),
           ),
-        ) ?? [this.control(name, field, value, (draft, typed) => write(draft, { [name]: typed ?? undefined }))];
+        ) ?? [
+          this.control(name, field, value, (draft, typed) => write(draft, { [name]: typed ?? undefined })),
+        ];
         const label = capitalised(LABELS[name] ?? name.replace("_deg", "").replace("_", " "));
         return row(name.endsWith("_deg") ? `${label} (°)` : label, ...controls);
       });
@@ -75,7 +85,10 @@ const buttons = (...children) => html("div", { className: "buttons" }, ...childr
 class CameraPanel extends Panel {
   layout() {
     const { draft, tool } = this.editor;
-    return { isOpen: tool === "point" || !draft.camera, isMounted: Boolean(draft.camera && !draft.camera.matrix) };
+    return {
+      isOpen: tool === "point" || !draft.camera,
+      isMounted: Boolean(draft.camera && !draft.camera.matrix),
+    };
   }
 
   build() {
@@ -83,7 +96,8 @@ class CameraPanel extends Panel {
     const summary = this.live(html("p"), (element) => (element.textContent = this.#summary()));
     const heading = html("h2", {}, "Camera");
     if (!isOpen) return [heading, summary, this.button("Calibrate", (editor) => chooseTool(editor, "point"))];
-    if (!isMounted) return [heading, summary, this.button("Enter its mounting instead", mountCamera, { id: "mount" })];
+    if (!isMounted)
+      return [heading, summary, this.button("Enter its mounting instead", mountCamera, { id: "mount" })];
     const write = (draft, values) => Object.assign(draft.camera, values);
     return [heading, ...this.form(this.editor.file.fields.Mounting, (draft) => draft.camera, write)];
   }
@@ -102,18 +116,26 @@ class PointsPanel extends Panel {
 
   constructor(editor, id) {
     super(editor, id);
-    const choices = { fit: "Fit it too", keep: "Keep as it is", pinhole: "Ordinary, known angle", fisheye: "Fisheye, known angle" };
+    const choices = {
+      fit: "Fit it too",
+      keep: "Keep as it is",
+      pinhole: "Ordinary, known angle",
+      fisheye: "Fisheye, known angle",
+    };
     this.#lens.append(...Object.entries(choices).map(([value, text]) => html("option", { value }, text)));
     this.#lens.onchange = () => this.draw();
     // Floor points cannot recover a measured lens, so one is kept unless the user says otherwise.
     const { lens } = editor.file;
-    if (lens && (!editor.draft.camera || lens.fisheye || lens.distortion.some(Boolean))) this.#lens.value = "keep";
+    if (lens && (!editor.draft.camera || lens.fisheye || lens.distortion.some(Boolean)))
+      this.#lens.value = "keep";
   }
 
   layout() {
     const { draft, tool, selection } = this.editor;
     const isOpen = tool === "point" || selection[0]?.key === "points";
-    return isOpen && { count: draft.points.length, hasAngle: ["pinhole", "fisheye"].includes(this.#lens.value) };
+    return (
+      isOpen && { count: draft.points.length, hasAngle: ["pinhole", "fisheye"].includes(this.#lens.value) }
+    );
   }
 
   build() {
@@ -124,7 +146,12 @@ class PointsPanel extends Panel {
       ...this.editor.draft.points.map((_, index) => this.#row(index)),
       row("Lens", this.#lens),
       this.layout().hasAngle && row("Field of view (°)", this.#fov),
-      buttons(this.button("Fit the camera", (editor) => fitCamera(editor, this.#chosenLens()), { id: "fit", className: "primary" })),
+      buttons(
+        this.button("Fit the camera", (editor) => fitCamera(editor, this.#chosenLens()), {
+          id: "fit",
+          className: "primary",
+        }),
+      ),
     ];
   }
 
@@ -139,15 +166,23 @@ class PointsPanel extends Panel {
     const { editor } = this;
     const inputs = ["x", "y"].map((name, axis) => {
       const write = (draft, value) => (draft.points[index].floor[axis] = value);
-      const input = this.control(`${name}${index + 1}`, {}, () => editor.draft.points[index].floor[axis], write);
+      const input = this.control(
+        `${name}${index + 1}`,
+        {},
+        () => editor.draft.points[index].floor[axis],
+        write,
+      );
       return Object.assign(input, { placeholder: name, ariaLabel: `${name} of point ${index + 1}` });
     });
     const miss = this.live(html("output"), (output) => {
       const point = editor.view.points[index];
       output.value = !point ? "" : point.shown ? `${point.error.toFixed(1)} px` : "unseen";
-      output.className = point && (!point.shown || point.error > POOR_FIT * Math.max(...editor.file.size)) ? "error" : "";
+      output.className =
+        point && (!point.shown || point.error > POOR_FIT * Math.max(...editor.file.size)) ? "error" : "";
     });
-    const drop = this.button("×", () => remove(editor, [{ key: "points", index }]), { title: "Delete this point" });
+    const drop = this.button("×", () => remove(editor, [{ key: "points", index }]), {
+      title: "Delete this point",
+    });
     return html("div", { className: "row" }, html("span", {}, `${index + 1}`), ...inputs, miss, drop);
   }
 }
@@ -155,7 +190,9 @@ class PointsPanel extends Panel {
 class Inspector extends Panel {
   layout() {
     const { draft, selection } = this.editor;
-    return selection.filter(({ key }) => key !== "points").map((place) => [place, kindOf(place.key, draft[place.key][place.index])]);
+    return selection
+      .filter(({ key }) => key !== "points")
+      .map((place) => [place, kindOf(place.key, draft[place.key][place.index])]);
   }
 
   build() {
@@ -170,7 +207,10 @@ class Inspector extends Panel {
       kind !== "person" &&
         buttons(
           !isSingle(place.key) && this.button("Copy", copy, { id: "copy", title: "Ctrl+D" }),
-          this.button("Turn 90°", (editor) => nudge(editor, [0, 0], 90), { id: "turn", title: "R turns by 15°" }),
+          this.button("Turn 90°", (editor) => nudge(editor, [0, 0], 90), {
+            id: "turn",
+            title: "R turns by 15°",
+          }),
           this.button("Delete", remove, { id: "delete" }),
           place.key === "tables" && this.button("Select its seats too", selectSeats, { id: "with-seats" }),
         ),

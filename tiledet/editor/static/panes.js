@@ -9,7 +9,12 @@ class Pane {
   #box = [0, 0, 1, 1];
 
   constructor(editor, name) {
-    Object.assign(this, { editor, name, element: byId(name), image: svg("image", { preserveAspectRatio: "none" }) });
+    Object.assign(this, {
+      editor,
+      name,
+      element: byId(name),
+      image: svg("image", { preserveAspectRatio: "none" }),
+    });
     this.element.append(this.image, this.#overlay);
     this.element.onwheel = (event) => {
       event.preventDefault();
@@ -76,15 +81,24 @@ class Pane {
     const marks = this.marks().map((at, index) => {
       const role = handles[index]?.role;
       if (!role) return this.pinned(at, {}, svg("circle", { class: "corner", r: 4 }));
-      return this.pinned(at, { class: `handle ${role}`, "data-handle": index }, svg("circle", { r: role === "turn" ? 7 : 5 }));
+      return this.pinned(
+        at,
+        { class: `handle ${role}`, "data-handle": index },
+        svg("circle", { r: role === "turn" ? 7 : 5 }),
+      );
     });
     const layers = [
       ...this.underlay(),
-      ...items.map((item) => this.#item(item)),
+      ...items.map((item) => this.#wireframe(item)),
+      ...items.map((item) => this.#label(item)),
       svg("path", { class: "sketch", d: this.drawing(view.sketch)?.edges ?? "" }),
       ...draft.points.flatMap((point, index) => this.point(point, index)),
       ...marks,
     ];
+    this.#overlay.classList.toggle(
+      "focused",
+      this.editor.selection.length > 0 && this.editor.tool === "select",
+    );
     this.#overlay.replaceChildren(...layers.filter(Boolean));
   }
 
@@ -93,24 +107,28 @@ class Pane {
     return { class: selected ? `${key} selected` : key, "data-key": key, "data-index": index };
   }
 
-  #item({ key, index, edges, hull, centre }) {
+  #wireframe({ key, index, edges, hull }) {
+    const grip = hull ? svg("path", { class: "hull", d: hull }) : svg("path", { class: "reach", d: edges });
+    const strokes = ["shadow", "edges"].map((name) => svg("path", { class: name, d: edges }));
+    return svg("g", this.#attributes(key, index), grip, ...strokes);
+  }
+
+  #label({ key, index, centre }) {
+    // Seats are too many and too small to name all at once.
+    if (key === "seats" && !this.editor.isSelected({ key, index })) return null;
     const entry = this.editor.at({ key, index });
-    // A seat's label would hide its arrow.
-    const isNamed = key !== "seats" || this.editor.isSelected({ key, index });
-    const label = key === "person" ? `${entry.height.toFixed(2)} m` : isNamed && (entry.id ?? entry.activity);
-    return svg(
-      "g",
-      this.#attributes(key, index),
-      hull ? svg("path", { class: "hull", d: hull }) : svg("path", { class: "reach", d: edges }),
-      this.name === "picture" && svg("path", { class: "shadow", d: edges }),
-      svg("path", { class: "edges", d: edges }),
-      label && this.pinned(centre, {}, svg("text", {}, label)),
-    );
+    const label = key === "person" ? `${entry.height.toFixed(2)} m` : (entry.id ?? entry.activity);
+    const y = ["lines", "seats", "person"].includes(key) ? -22 : 0; // clear of the arrow or ring
+    return label && this.pinned(centre, this.#attributes(key, index), svg("text", { y }, label));
   }
 
   /** A floor point's crosshair. */
   target(at, index, label) {
-    const parts = [svg("circle", { r: 7 }), svg("path", { d: "M-4 0H4M0 -4V4" }), svg("text", { x: 11, y: -8 }, label)];
+    const parts = [
+      svg("circle", { r: 7 }),
+      svg("path", { d: "M-4 0H4M0 -4V4" }),
+      svg("text", { x: 11, y: -8 }, label),
+    ];
     return this.pinned(at, this.#attributes("points", index), ...parts);
   }
 }
@@ -132,7 +150,8 @@ export class Picture extends Pane {
   /** The (x, y) that a pixel shows at `height`. */
   async pick(pixel, height) {
     const { draft } = this.editor;
-    if (!draft.camera) throw new Error("The picture needs a camera first: add floor points, or draw on the plan.");
+    if (!draft.camera)
+      throw new Error("The picture needs a camera first: add floor points, or draw on the plan.");
     const { at } = await call("pick", { draft: toServer(draft), pixel, height });
     if (!at) throw new Error("That is beyond the horizon. Use the plan there.");
     return at;
@@ -145,8 +164,10 @@ export class Picture extends Pane {
 
   underlay() {
     this.showImage("background.jpg", this.#whole);
+    const { draft, ground, tool } = this.editor;
+    if (!ground || (draft.floor.length && tool !== "point")) return [];
     const [x, y, width, height] = this.#whole;
-    const grid = svg("path", { class: "grid", d: this.editor.ground?.grid ?? "" });
+    const grid = svg("path", { class: "grid", d: ground.grid });
     return [svg("svg", { x, y, width, height, viewBox: this.#whole.join(" ") }, grid)];
   }
 
@@ -171,7 +192,13 @@ export class Plan extends Pane {
     const { draft, ground } = this.editor;
     const points = KEYS.flatMap((key) => draft[key].flatMap(anchors));
     points.push(...draft.points.map(({ floor }) => floor).filter((floor) => !floor.includes(null)));
-    if (!draft.floor.length) points.push(...(ground?.near ?? [[0, 0], [8, 8]]));
+    if (!draft.floor.length)
+      points.push(
+        ...(ground?.near ?? [
+          [0, 0],
+          [8, 8],
+        ]),
+      );
     const [xs, ys] = [points.map(([x]) => x), points.map(([, y]) => -y)];
     const [left, top] = [Math.min(...xs), Math.min(...ys)];
     const [width, height] = [Math.max(...xs) - left, Math.max(...ys) - top];
@@ -191,7 +218,13 @@ export class Plan extends Pane {
     const { ground, view } = this.editor;
     const [x1, y1, x2, y2] = ground?.box ?? [0, 0, 0, 0];
     this.showImage(ground?.image ?? "data:,", [x1, -y2, x2 - x1, y2 - y1]);
-    const lens = view.camera && svg("path", { class: "lens", d: "M0 0L18 -9V9Z", transform: `rotate(${-view.camera.heading_deg})` });
+    const lens =
+      view.camera &&
+      svg("path", {
+        class: "lens",
+        d: "M-12 -6H2V-2L10 -6V6L2 2V6H-12Z",
+        transform: `rotate(${-view.camera.heading_deg})`,
+      });
     return [...this.#grid(), lens && this.pinned(flipped(view.camera.position), {}, lens)];
   }
 
@@ -202,9 +235,13 @@ export class Plan extends Pane {
     const decade = 10 ** Math.floor(Math.log10(32 * this.unit));
     const step = [1, 2, 5, 10].map((factor) => factor * decade).find((each) => each >= 32 * this.unit);
     const ticks = (from, to) =>
-      Array.from({ length: (to - from) / step + 1 }, (_, n) => Number(((Math.ceil(from / step) + n) * step).toFixed(4)));
+      Array.from({ length: (to - from) / step + 1 }, (_, n) =>
+        Number(((Math.ceil(from / step) + n) * step).toFixed(4)),
+      );
     const [xs, ys] = [ticks(left, right), ticks(top, bottom)];
-    const d = [...xs.map((x) => `M${x} ${top}V${bottom}`), ...ys.map((y) => `M${left} ${y}H${right}`)].join("");
+    const d = [...xs.map((x) => `M${x} ${top}V${bottom}`), ...ys.map((y) => `M${left} ${y}H${right}`)].join(
+      "",
+    );
     return [
       svg("path", { class: "grid", d }),
       ...xs.map((x) => this.pinned([x, bottom], {}, svg("text", { y: -9 }, `${x}`))),
