@@ -1,3 +1,4 @@
+import re
 import shutil
 import struct
 import subprocess
@@ -67,8 +68,17 @@ def test_a_cut_off_video_gives_its_start_and_says_so(tmp_path, caplog, capfd):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     count = len(list(open_source(path)))
     assert 5 < count < 30
-    assert f"cut off after frame {count} of 40" in caplog.text
+    assert f"ends after frame {count} of 40, so it may be cut off" in caplog.text
     assert "mpeg4" not in "".join(capfd.readouterr())
+
+
+def test_a_damaged_stretch_does_not_end_a_video(tmp_path, caplog):
+    video = bytearray(make_video(tmp_path / "a.mp4", 30).read_bytes())
+    starts = [match.start() for match in re.finditer(b"\0\0\1\xb6", video)]  # of MPEG-4's pictures
+    video[starts[5] : starts[8]] = bytes(starts[8] - starts[5])
+    (tmp_path / "a.mp4").write_bytes(video)
+    assert [frame.number for frame in open_source(tmp_path / "a.mp4")] == [*range(1, 6), *range(9, 31)]
+    assert "damaged after frame 5; frames left out: 3" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.txt", "a.png", "a.jpg"])
@@ -156,10 +166,10 @@ def test_an_interrupted_video_leaves_the_earlier_file(tmp_path):
 def test_a_video_that_does_not_fit_on_the_disk_is_not_kept(tmp_path):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
         with pytest.raises(InputError, match="disk full"):
-            make_video(tmp_path / "a.mp4", 200)
+            make_video(tmp_path / "a.mp4", 30)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())

@@ -4,6 +4,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ import torch
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
 from tiledet.errors import InputError
 from tiledet.evaluation.curve import Counts
-from tiledet.evaluation.metrics import Score, score_best_scaling, score_boxes, score_floor
+from tiledet.evaluation.metrics import Criterion, Score, score_best_scaling, score_boxes, score_floor
 from tiledet.formats.atomic import refuse_overwriting
 from tiledet.formats.results import FrameResult, read_results
 from tiledet.formats.truth import Truth, read_truth
@@ -108,9 +109,9 @@ def _on_floor(people: Detections, camera: Camera, size: tuple[int, int]) -> Dete
     return replace(people, positions=torch.from_numpy(camera.to_floor(feet)).float())
 
 
-def _criterion(args: Namespace, found: list[Detections], truth: list[Truth]) -> str:
+def _criterion(args: Namespace, found: list[Detections], truth: list[Truth]) -> Criterion | Literal["floor"]:
     has_boxes = all(np.isfinite(people.boxes).all() for people in truth)
-    criterion = args.criterion or ("iou" if has_boxes else "floor")
+    criterion: Criterion | Literal["floor"] = args.criterion or ("iou" if has_boxes else "floor")
     if criterion != "floor" and not has_boxes:
         raise InputError(f"{args.truth}: has no boxes, so it can only be scored with --criterion floor")
     if criterion == "floor":

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,6 +23,7 @@ MAX_PIXELS = 64_000_000  # 8K video has 33 million
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 DEFAULT_FPS = 1.0  # for images, which carry no time
 READ_AHEAD = 4  # frames
+MAX_DAMAGED = 250  # OpenCV answers alike for a damaged frame and for the end: this many in a row are the end
 
 logger = logging.getLogger(__name__)
 
@@ -146,7 +148,7 @@ def video_writer(path: Path | str, fps: float) -> Iterator[Callable[[np.ndarray]
         if count == 0:
             size = (rgb.shape[1] + rgb.shape[1] % 2, rgb.shape[0] + rgb.shape[0] % 2)  # the codec's are even
             rate = min(max(round(fps, 2), 0.01), 240)  # its time base has 16 bits
-            writer.open(str(scratch.absolute()), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"mp4v"), rate, size)
+            writer.open(_for_ffmpeg(scratch), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"mp4v"), rate, size)
         writer.write(cv2.cvtColor(cv2.resize(rgb, size), cv2.COLOR_RGB2BGR))
         count += 1
 
@@ -156,7 +158,7 @@ def video_writer(path: Path | str, fps: float) -> Iterator[Callable[[np.ndarray]
         yield write
         writer.release()
         # OpenCV reports no failed write, so the proof is that the file reads back whole.
-        written = cv2.VideoCapture(str(scratch.absolute()), cv2.CAP_FFMPEG)
+        written = cv2.VideoCapture(_for_ffmpeg(scratch), cv2.CAP_FFMPEG)
         cleanup.callback(written.release)
         if not written.isOpened() or written.get(cv2.CAP_PROP_FRAME_COUNT) != count:
             raise InputError(f"{path}: the video could not be written; is the disk full?")
@@ -200,9 +202,15 @@ def _video_source(path: Path, fps: float | None) -> Source:
         own_fps = capture.get(cv2.CAP_PROP_FPS) or DEFAULT_FPS
 
     def decode() -> Generator[Frame, None, None]:
-        count, time = 0, -1 / own_fps
+        count, damaged, time = 0, 0, -1 / own_fps
         with _capture(path) as capture:
-            while (bgr := capture.read()[1]) is not None:
+            while damaged < MAX_DAMAGED:
+                if (bgr := capture.read()[1]) is None:
+                    damaged += 1
+                    continue
+                if damaged:
+                    logger.warning("%s: is damaged after frame %d; frames left out: %d", path, count, damaged)
+                    count, damaged = count + damaged, 0
                 stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
                 time = stamp if stamp > time else time + 1 / own_fps  # raw streams carry no stamps
                 rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
@@ -212,7 +220,7 @@ def _video_source(path: Path, fps: float | None) -> Source:
             raise InputError(f"{path}: none of the video's frames can be decoded")
         # Some containers only estimate their length from their duration, so both must fall short.
         if count < length and time + 0.5 < (length - 1) / own_fps:
-            logger.warning("%s: is cut off after frame %d of %d; using what came before", path, count, length)
+            logger.warning("%s: ends after frame %d of %d, so it may be cut off", path, count, length)
 
     return Source(
         name=str(path),
@@ -225,9 +233,9 @@ def _video_source(path: Path, fps: float | None) -> Source:
 
 @contextmanager
 def _capture(path: Path) -> Iterator[cv2.VideoCapture]:
-    # FFmpeg would take a relative name with a colon for a protocol; and it plays text files as "ansi".
-    capture = cv2.VideoCapture(os.fsencode(path.absolute()), cv2.CAP_FFMPEG)
+    capture = cv2.VideoCapture(_for_ffmpeg(path), cv2.CAP_FFMPEG)
     try:
+        # FFmpeg would play a text file, with a codec that it calls "ansi".
         if not capture.isOpened() or capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"ansi"):
             raise InputError(f"{path}: is not a video, or was cut off before its index was written")
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
@@ -236,6 +244,11 @@ def _capture(path: Path) -> Iterator[cv2.VideoCapture]:
         yield capture
     finally:
         capture.release()
+
+
+def _for_ffmpeg(path: Path) -> Any:
+    """Absolute, or a name with a colon reads as a protocol; and bytes, since not every name is UTF-8."""
+    return os.fsencode(path.absolute())
 
 
 def _read_ahead(frames: Generator[Frame, None, None]) -> Iterator[Frame]:
