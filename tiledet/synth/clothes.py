@@ -70,7 +70,9 @@ def _hem(body: Body, bulk: float, rng: np.random.Generator) -> tuple[Mesh, np.nd
     hips = body.joint("pelvis")
     skirt = body.female and rng.random() < 0.3
     drop = rng.uniform(0.3, 0.75) if skirt else rng.triangular(0.08, 0.12, 0.55)
-    girdle = body.vertices[(np.abs(body.vertices[:, 2] - hips[2]) < 0.1) & (PARTS[body.weights.argmax(1)] == Part.BOTTOM)]
+    girdle = body.vertices[
+        (np.abs(body.vertices[:, 2] - hips[2]) < 0.1) & (PARTS[body.weights.argmax(1)] == Part.BOTTOM)
+    ]
     centre, radii = (girdle.max(0) + girdle.min(0)) / 2, np.ptp(girdle, axis=0)[:2] / 2 + bulk + 0.005
     levels = np.array([-drop, -drop / 2, 0.02, 0.25]) * body.stature / 1.7
     flare = np.array([1 + drop * rng.uniform(0.1, 0.6), 1.06, 1, 0.85])

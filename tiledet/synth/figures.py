@@ -63,7 +63,12 @@ def clutter(rng: np.random.Generator) -> Mesh:
 
 def _body_part(rng: np.random.Generator) -> Mesh:
     whole = person(rng, sitting=False)
-    choices = [(Part.SLEEVE, Part.FOREARM), (Part.SHIN, Part.SHOE), (Part.BOTTOM, Part.SHIN), (Part.TOP, Part.FRONT)]
+    choices = [
+        (Part.SLEEVE, Part.FOREARM),
+        (Part.SHIN, Part.SHOE),
+        (Part.BOTTOM, Part.SHIN),
+        (Part.TOP, Part.FRONT),
+    ]
     kept = np.isin(whole.parts, choices[rng.integers(len(choices))])
     part = Mesh(whole.vertices, whole.faces[kept], whole.parts[kept])
     # On the floor, since in its proper place it would be a hidden person, whom we do want.
@@ -74,7 +79,9 @@ def _pile(rng: np.random.Generator) -> Mesh:
     pieces, height = [], 0.0
     for part in rng.choice([Part.TOP, Part.BOTTOM, Part.BAG], rng.integers(1, 4)):
         size = rng.uniform(0.2, (0.9, 0.9, 0.75))
-        pieces.append(lump((*rng.normal(0, 0.1, 2), height + size[2] / 2), size, part, boxy=rng.uniform(0.1, 1)))
+        pieces.append(
+            lump((*rng.normal(0, 0.1, 2), height + size[2] / 2), size, part, boxy=rng.uniform(0.1, 1))
+        )
         height += 0.9 * size[2]
     return reduce(add, pieces)
 

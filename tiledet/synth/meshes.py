@@ -50,7 +50,9 @@ class Mesh:
         """(V, 3) unit normals, weighted by the faces' areas."""
         a, b, c = self.vertices[self.faces].transpose(1, 0, 2)
         per_corner = np.cross(b - a, c - a).repeat(3, axis=0)
-        sums = np.stack([np.bincount(self.faces.ravel(), axis, len(self.vertices)) for axis in per_corner.T], 1)
+        sums = np.stack(
+            [np.bincount(self.faces.ravel(), axis, len(self.vertices)) for axis in per_corner.T], 1
+        )
         return sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
 
 

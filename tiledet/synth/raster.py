@@ -9,7 +9,7 @@ from torch import Tensor
 from tiledet.scene.camera import Camera
 from tiledet.synth.meshes import Mesh
 
-BIN = 8
+BIN = 16  # pixels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,13 +29,18 @@ class Layers:
     corner: np.ndarray
 
 
-def render(mesh: Mesh, camera: Camera) -> Layers:
-    """The lens bends only vertices, so faces have to be small where it is wide."""
+def render(mesh: Mesh, camera: Camera, *, two_sided: bool = False) -> Layers:
+    """The lens bends only vertices, so faces have to be small where it is wide.
+
+    Unless `two_sided`, faces are seen only from where their corners run counter-clockwise.
+    """
     pixels = camera.project(mesh.vertices)
     distance = np.linalg.norm(mesh.vertices - camera.centre, axis=1)
     triangles = np.column_stack([pixels, distance])[mesh.faces]
     low, high = triangles[..., :2].min(axis=1), triangles[..., :2].max(axis=1)
-    seen = np.flatnonzero(((high >= 0) & (low <= np.array(camera.size) - 1)).all(axis=1))
+    (ax, ay), (bx, by) = (triangles[:, 1:, :2] - triangles[:, :1, :2]).transpose(1, 2, 0)
+    facing = two_sided | (ax * by < ay * bx)
+    seen = np.flatnonzero(facing & ((high >= 0) & (low <= np.array(camera.size) - 1)).all(axis=1))
     first = np.floor(low[seen].min(axis=0, initial=max(camera.size)) - 1).clip(0, np.array(camera.size) - 1)
     last = np.ceil(high[seen].max(axis=0, initial=0) + 1).clip(first, np.array(camera.size) - 1)
     width, height = (last - first + 1).astype(int)
@@ -75,11 +80,17 @@ def rasterize(triangles: np.ndarray, width: int, height: int) -> tuple[np.ndarra
     corners = triangles[faces]
     # pytorch3d's device coordinates run from 1 to -1 across an image, both rightward and downward.
     corners[..., :2] = 1 - (corners[..., :2] - BIN * bins[:, None] + 0.5) * (2 / BIN)
-    batch = _Bins(torch.from_numpy(corners).float(), torch.from_numpy(np.bincount(numbers, minlength=rows * columns)))
+    batch = _Bins(
+        torch.from_numpy(corners).float(), torch.from_numpy(np.bincount(numbers, minlength=rows * columns))
+    )
     nearest, depth, weights, _ = rasterize_meshes(batch, BIN, faces_per_pixel=1, bin_size=0)
 
     def stitched(per_bin: Tensor) -> np.ndarray:
-        image = per_bin.reshape(rows, columns, BIN, BIN, -1).transpose(1, 2).reshape(rows * BIN, columns * BIN, -1)
+        image = (
+            per_bin.reshape(rows, columns, BIN, BIN, -1)
+            .transpose(1, 2)
+            .reshape(rows * BIN, columns * BIN, -1)
+        )
         return image[:height, :width].numpy()
 
     return np.append(faces, -1)[stitched(nearest)[..., 0]], stitched(weights), stitched(depth)[..., 0]

@@ -1,5 +1,6 @@
 """Colour for rendered layers: a palette for the parts, cloth's patterns and folds, and light."""
 
+import colorsys
 from dataclasses import dataclass
 from functools import cache
 
@@ -72,8 +73,7 @@ def _cloth(rng: np.random.Generator, dark_share: float) -> np.ndarray:
     dark = rng.random() < dark_share
     value = rng.uniform(8, 50) if dark else rng.triangular(40, 70, 250)
     saturation = rng.uniform(0.3, 0.9) if rng.random() < 0.35 else rng.uniform(0, 0.25)
-    hue = rng.random(3)
-    return value * (1 - saturation * (hue - hue.min()) / np.ptp(hue))
+    return np.array(colorsys.hsv_to_rgb(rng.random(), saturation, value))
 
 
 def _between(tones: np.ndarray, where: float) -> np.ndarray:

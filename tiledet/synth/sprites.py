@@ -15,16 +15,18 @@ import numpy as np
 from tiledet.scene.camera import Camera
 from tiledet.synth.cache import Arrays, cached
 from tiledet.synth.figures import FIGURES
-from tiledet.synth.meshes import Mesh, Part
+from tiledet.synth.meshes import Part
 from tiledet.synth.raster import Layers, render
 
 AIM = np.array([0, 0, 0.85])  # The point of a figure that its view is centred on.
 PIXELS_PER_METRE = 60
 ELEVATION_STEP_DEG = 10
 DISTANCES = np.array([1.3, 1.7, 2.3, 3.3, 6, 20])  # Evenly spaced in perspective, that is in 1 / distance.
-COUNTS = {"standing": 360, "sitting": 288, "chair": 48, "laden chair": 48, "clutter": 72}
+BATCH = 24
 OUTLINE_POINTS = 16
-_SOURCES = tuple(f"synth/{name}.py" for name in "bodies poses clothes meshes figures raster sprites".split())
+_SOURCES = tuple(
+    f"synth/{name}.py" for name in ("bodies", "poses", "clothes", "meshes", "figures", "raster", "sprites")
+)
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,10 @@ class Sprite:
 
 
 @cache
-def sprites(kind: str, view: View, unseen: bool = False) -> list[Sprite]:
-    """Figures whose headings go evenly round from facing away. `unseen` gives others, for validation."""
-    name = f"{kind}-{view.elevation_deg}-{view.distance}" + "-unseen" * unseen
-    count = COUNTS[kind] // (6 if unseen else 1)
-    stored = cached(name, lambda: _render_all(kind, view, count, zlib.crc32(name.encode())), made_by=_SOURCES)
+def sprites(kind: str, view: View, batch: int) -> list[Sprite]:
+    """`BATCH` of `FIGURES[kind]`, whose headings go evenly round from facing away. Each batch has others."""
+    name = f"{kind}_{view.elevation_deg}_{view.distance}_{batch}"
+    stored = cached(name, lambda: _render_batch(kind, view, zlib.crc32(name.encode())), made_by=_SOURCES)
     ends = stored["shapes"].prod(axis=1).cumsum()
     return [
         Sprite(
@@ -90,16 +91,11 @@ def sprites(kind: str, view: View, unseen: bool = False) -> list[Sprite]:
     ]
 
 
-def body_vertices(mesh: Mesh) -> np.ndarray:
-    """(V, 3) the vertices that a person's box has to hold: all but their bags'."""
-    return mesh.vertices[np.unique(mesh.faces[mesh.parts != Part.BAG])]
-
-
-def _render_all(kind: str, view: View, count: int, seed: int) -> Arrays:
+def _render_batch(kind: str, view: View, seed: int) -> Arrays:
     rng = np.random.default_rng(seed)
     renders = [
-        render(FIGURES[kind](rng).placed(heading=2 * np.pi * index / count), view.camera)
-        for index in range(count)
+        render(FIGURES[kind](rng).placed(heading=2 * np.pi * index / BATCH), view.camera)
+        for index in range(BATCH)
     ]
     return {
         "parts": np.concatenate([layers.parts.ravel() for layers in renders]),

@@ -1,0 +1,41 @@
+tiling: # scene/tiling.py
+  window: ${..detector.window}
+  stride: [4, 8] # strip pixels between tiles, across and down
+  person_px: 48 # a person's height in the strip
+  size_ratio: 1.45 # between the largest and smallest person in a band
+  seat_search: 0.45 # metres
+  smallest: 0.068 # the least height of a person, as a share of the frame's shorter side
+  sitting: true
+
+detector: # tiles/detector.py
+  window: [32, 64]
+  hog: { cell: 4, block: 1, bins: 8, noise: 0.015 }
+  channels: 24
+  depth: 2
+  background_cue: true
+  rank: 8
+  rivalry: { overlap: 0.5, personal_space: 0.3, soft: 0.2 }
+
+people: # synth/composer.py
+  renders: 1200
+  group_share: 0.6
+  stale_share: 0.3
+  still_share: 0.05
+  clutter: 0.25
+  furniture: true
+
+frames: # training/frames.py
+  count: 1000
+  validation: 48
+  batch: 1
+  streamed: false
+
+fit: # training/tile_module.py
+  epochs: 8
+  steps: 400 # in an epoch
+  learning_rate: 0.006
+  weight_decay: 0.02
+  hinge_power: 2
+  mined: 2 # hard negatives for each positive; null takes them all
+  quotas: null
+  regress: true

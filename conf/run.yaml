@@ -1,0 +1,8 @@
+# What every training run shares.
+seed: 0
+workers: null # processes that compose frames; null is one for each core, up to 8
+trainer: # passed to Lightning's Trainer
+  accelerator: auto
+  devices: 1
+  strategy: auto
+  num_nodes: 1

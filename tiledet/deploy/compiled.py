@@ -1,0 +1,106 @@
+"""The fast path: a module compiled ahead of time by TorchInductor, and cached."""
+
+import hashlib
+import logging
+import platform
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+from torch import Tensor, nn
+
+from tiledet.formats.atomic import atomic_path
+from tiledet.formats.cache import cache_folder, source_digest
+
+log = logging.getLogger(__name__)
+
+KEPT = 32  # compiled models in the cache; the least recently used go
+
+Function = Callable[..., Sequence[Tensor]]
+
+
+def compiled(module: nn.Module, example: tuple[Tensor, ...], free_lengths: dict[int, int] | None = None) -> Function:
+    """A function that does what `module` does to contiguous tensors like `example`; failing that, the module.
+
+    `free_lengths` gives the places of the arguments whose length may vary, and the most that it can be.
+    """
+    path = cache_folder("compiled") / f"{_digest(module, example)}.pt2"
+    with FileLock(path.with_suffix(".lock")):
+        try:
+            runner = _load(path, example[0].device)
+        except RuntimeError:  # Not compiled yet, or damaged.
+            from torch._inductor.exc import CppCompileError, InductorError, InvalidCxxCompiler
+
+            try:
+                _compile(module, example, free_lengths or {}, path)
+            except (CppCompileError, InductorError, InvalidCxxCompiler) as error:
+                _say_once(str(error).splitlines()[0])
+                return module
+            runner = _load(path, example[0].device)
+        path.touch()
+    return lambda *inputs: runner.run([*inputs])
+
+
+def _load(path: Path, device: torch.device) -> Any:
+    # The public loader imports the whole compiler, which takes longer than all the rest of starting up.
+    return torch._C._aoti.AOTIModelPackageLoader(str(path), "model", False, 1, -1 if device.index is None else device.index)
+
+
+def _compile(module: nn.Module, example: tuple[Tensor, ...], free_lengths: dict[int, int], path: Path) -> None:
+    from torch._inductor import aoti_compile_and_package
+    from torch._inductor.cpp_builder import get_cpp_compiler
+
+    get_cpp_compiler()
+    log.info("Compiling this model for this machine. This happens once, and takes about a minute.")
+    shapes = [{0: torch.export.Dim(f"length{index}", min=2, max=free_lengths[index])} if index in free_lengths else None for index in range(len(example))]
+    aten = torch.ops.aten
+    with warnings.catch_warnings(action="ignore"), torch.no_grad(), atomic_path(path) as scratch:
+        program = torch.export.export(module, example, dynamic_shapes=shapes)
+        program = program.run_decompositions({aten.conv2d.default: _stencil, aten.avg_pool2d.default: _cell_means})
+        options = {"freezing": True, "cpp.dynamic_threads": True, "cpp.enable_kernel_profile": True}
+        aoti_compile_and_package(program, package_path=str(scratch), inductor_configs=options)
+    for stale in sorted(path.parent.glob("[!.]*.pt2"), key=lambda each: -each.stat().st_mtime)[KEPT:]:
+        stale.unlink(missing_ok=True)
+
+
+# The compiler hands convolutions to a library and stores what pooling reads. For HOG's first steps, that
+# memory traffic costs more than the arithmetic, so they are spelled out in a form that it fuses.
+
+
+def _stencil(images: Tensor, kernels: Tensor, *options: Any) -> Tensor:
+    if kernels.shape[1:] != (1, 3, 3) or options:
+        return NotImplemented
+    _, _, height, width = images.shape
+    taps = (
+        images[:, 0, y : y + height - 2, x : x + width - 2, None] * kernels[:, 0, y, x]
+        for y in range(3)
+        for x in range(3)
+    )
+    return sum(taps, torch.zeros(())).permute(0, 3, 1, 2)
+
+
+def _cell_means(images: Tensor, size: list[int], *options: Any) -> Tensor:
+    if options or images.dim() != 4:
+        return NotImplemented
+    cells = images.permute(0, 2, 3, 1).unflatten(2, (-1, size[1])).unflatten(1, (-1, size[0]))
+    return cells.mean((2, 4)).permute(0, 3, 1, 2)
+
+
+def _digest(module: nn.Module, example: tuple[Tensor, ...]) -> str:
+    machine = torch.__version__, platform.platform(), sorted(torch.cpu.get_capabilities().items())
+    settings = [getattr(each, "settings", None) for each in module.modules()]
+    shapes = [(each.shape, each.dtype, each.device.type) for each in example]
+    source = source_digest("tiles/*.py", "selection.py", "deploy/compiled.py")
+    digest = hashlib.sha256(repr((machine, type(module).__name__, settings, shapes, source)).encode())
+    for values in (*module.parameters(), *module.buffers()):
+        digest.update(values.contiguous().numpy(force=True))
+    return digest.hexdigest()[:24]
+
+
+@cache
+def _say_once(reason: str) -> None:
+    log.warning("Running uncompiled, which finds the same people more slowly. A C++ compiler is needed: %s", reason)

@@ -1,0 +1,115 @@
+"""Detection in one camera's frames, in their order, with all that earlier frames can add."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from tiledet.detections import Detections
+from tiledet.live.background import Background
+from tiledet.live.gate import Gate
+from tiledet.live.shift import CameraMoved, ShiftWatch
+from tiledet.live.tracks import Tracker
+from tiledet.scene.scene import Scene
+from tiledet.tiles.detector import TileDetector, surviving
+
+NOMINAL_FPS = 10  # for frames that come without a time
+SWEEP_SECONDS, SWEEP_FRAMES = 1.0, 4  # The whole view is searched when both have passed, whatever the gate says.
+WEAK_SCORE = 0.1  # the least that continues a track
+SUSPECT_SCORE = 0.3  # the least that holds the gate open and keeps the background from learning
+
+Finder = Callable[[np.ndarray | Tensor, float], Detections]
+
+
+class Stream:
+    """`people = stream(frame)` for each RGB uint8 frame in turn. Made by `Detector.stream`."""
+
+    def __init__(self, find: Finder, *, min_score: float, track: bool) -> None:
+        self._find, self._min_score = find, min_score
+        self._tracker = Tracker() if track else None
+        self._time = -1 / NOMINAL_FPS
+
+    def __call__(self, frame: np.ndarray | Tensor, time: float | None = None) -> Detections:
+        """`time` is in seconds. Raises `CameraMoved` for as long as the view is not the model's."""
+        self._time = self._time + 1 / NOMINAL_FPS if time is None else time
+        people = self._find(frame, self._time)
+        if self._tracker:
+            people = self._tracker(people[people.scores >= WEAK_SCORE], self._time, (frame.shape[1], frame.shape[0]))
+        return people[people.scores >= self._min_score]
+
+
+class TileSearch:
+    """A tile detector behind the gate, against the current background, in a steadied picture.
+
+    Args:
+        run: a `PartialDetector` of `detector`, compiled or not.
+        fit: brings a frame to the detector's size.
+    """
+
+    def __init__(
+        self,
+        detector: TileDetector,
+        scene: Scene,
+        run: Callable[..., Sequence[Tensor]],
+        fit: Callable[[np.ndarray | Tensor], Tensor],
+        *,
+        min_score: float,
+    ) -> None:
+        self._run, self._fit, self._min_score = run, fit, min(min_score, WEAK_SCORE)
+        self._size, self._device = scene.camera.size, detector.limits.device
+        self._seat_ids = tuple(seat.id for seat in scene.room.all_seats)
+        self._gate = Gate(detector.layout["boxes"].numpy(force=True), self._size)
+        self._background = Background(detector) if detector.background_cue else None
+        self._empty_look = detector.background
+        self._shift_watch, self._shift = ShiftWatch(scene.background), np.zeros(2)
+        columns = detector.corners[:, :1].numpy(force=True) + np.array([-2, detector.columns // 2, detector.columns + 1])
+        self._chunk_count = detector.look.inside.shape[1]
+        self._chunks_of_tiles = (columns // detector.columns_per_chunk).clip(0, self._chunk_count - 1)
+        self._known = np.zeros((0, 4))
+        self._swept_at, self._frames_since = None, 0
+
+    @torch.no_grad()
+    def __call__(self, frame: np.ndarray | Tensor, time: float) -> Detections:
+        image = self._fit(frame).numpy(force=True)
+        elapsed = SWEEP_SECONDS if self._swept_at is None else abs(time - self._swept_at)
+        self._frames_since += 1
+        sweep = self._swept_at is None or (elapsed >= SWEEP_SECONDS and self._frames_since >= SWEEP_FRAMES)
+        if sweep:
+            self._check_view(image)
+            self._swept_at, self._frames_since = time, 0
+        if self._shift.any():
+            motion = np.column_stack([np.eye(2), -self._shift])
+            image = cv2.warpAffine(image, motion, self._size, borderMode=cv2.BORDER_REPLICATE)
+
+        enabled = self._gate(image, self._known) | sweep
+        if not enabled.any():
+            return Detections.nobody(self._seat_ids)
+        look, people = self._search(image, enabled)
+        if sweep and self._background and self._background.update(look, self._known, elapsed):
+            _, people = self._search(image, enabled)
+        if self._shift.any() or frame.shape[:2] != image.shape[:2]:
+            size = people.boxes.new_tensor([frame.shape[1], frame.shape[0]] * 2)
+            people.boxes.add_(size.new_tensor([*self._shift] * 2)).mul_(size / size.new_tensor(self._size * 2))
+            people.boxes.clamp_(torch.zeros_like(size), size)
+        return people
+
+    def _check_view(self, image: np.ndarray) -> None:
+        view = self._shift_watch(image)
+        if view.problem:
+            self._swept_at = None
+            raise CameraMoved(view.problem)
+        # Training covers the tremble of a pixel, and resampling the frame for it would only blur.
+        self._shift = np.array(view.shift) * (np.hypot(*view.shift) > max(self._size) / 1000)
+
+    def _search(self, image: np.ndarray, enabled: np.ndarray) -> tuple[Tensor, Detections]:
+        needed = np.zeros(self._chunk_count, bool)
+        needed[self._chunks_of_tiles[enabled]] = True
+        needed[:2] |= needed.sum() < 2  # Compiled code takes a length of 1 for a constant.
+        frame, chunks, tiles = (torch.from_numpy(each).to(self._device) for each in (image, np.flatnonzero(needed), enabled))
+        look, *found = self._run(frame, self._background.look if self._background else self._empty_look, chunks, tiles)
+        kept = surviving(found[1], self._min_score)
+        people = Detections.of(*(column[kept].cpu() for column in found), seat_ids=self._seat_ids)
+        self._known = people.boxes.numpy()[people.scores.numpy() >= SUSPECT_SCORE]
+        return look, people

@@ -1,0 +1,255 @@
+"""The floor divided into overlapping tiles, each with its window (Dibra 4.1, 4.2).
+
+All windows lie side by side in one image, the strip, which is resampled from the frame. The paper's tiles
+have a crop each; ours share bands, so that neighbours share their HOG cells.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from tiledet.detections import SITTING, STANDING, UNKNOWN
+from tiledet.errors import InputError
+from tiledet.scene.bands import RADIUS, STATURE, Band, bands
+from tiledet.scene.camera import Camera
+from tiledet.scene.furniture import sittable, standable
+from tiledet.scene.scene import Scene
+
+CYLINDERS = np.array([(RADIUS, STATURE), (0.35, 1.3)])  # radius and height for each posture, in metres
+MIN_SHARE_IN_VIEW = 0.25
+MAX_TILES = 200_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tiles:
+    """T floor positions, each with a posture. Indexes like an array.
+
+    Attributes:
+        positions: (T, 2) metres.
+        postures, seats: (T,) as in `Detections`.
+        steps: (T, 2, 2) whose columns are the floor vectors to the neighbouring tiles.
+        families: (T,) tiles that see people alike: one seat's, or one ring's.
+        boxes: (T, 4) xyxy frame pixels around the projected cylinder, not clipped.
+        axes: (T, 2, 2) whose columns are the frame pixels that one strip pixel spans, rightward and downward.
+        corners: (T, 2) the window's top left in the strip, x then y, in pixels.
+    """
+
+    positions: np.ndarray
+    postures: np.ndarray
+    seats: np.ndarray
+    steps: np.ndarray
+    families: np.ndarray
+    boxes: np.ndarray
+    axes: np.ndarray
+    corners: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: np.ndarray) -> "Tiles":
+        return Tiles(**{name: values[index] for name, values in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """`grid` (H, W, 2) gives the frame pixel that each strip pixel shows; NaN where the lens has none."""
+
+    tiles: Tiles
+    grid: np.ndarray
+
+
+def band_tiling(
+    scene: Scene,
+    *,
+    window: Sequence[int],
+    stride: Sequence[int],
+    person_px: float,
+    size_ratio: float,
+    seat_search: float,
+    smallest: float,
+    sitting: bool = True,
+) -> Tiling:
+    """Tiles on rings about the camera's foot, and around each seat out to `seat_search` metres (Dibra 4.6).
+
+    `window` and `stride` are (width, height) in strip pixels; see `bands` for `person_px` and `size_ratio`.
+    People count if they are at least the share `smallest` of the frame's shorter side.
+    """
+    camera, step = scene.camera, np.array(stride)
+    forward = camera.rotation[2] - 1e-3 * camera.rotation[1]
+    reach = 1.5 * STATURE * camera.matrix[:2, :2].max() / _min_px(camera, smallest)
+    sitters, seats = _around_seats(scene, seat_search, sitting)
+    pieces, count = [], 0
+    heading = np.arctan2(forward[1], forward[0])
+    for band in bands(
+        camera.centre[2], heading, reach, person_px=person_px, size_ratio=size_ratio, row_px=step[1]
+    ):
+        standing = band.lattice(step) + camera.centre[:2]
+        standing = standing[camera.sees(_cylinders(standing, STANDING)[:, ::7]).any(axis=1)]
+        standing = standing[_touches_floor(scene, standing, band.steps(standing - camera.centre[:2], step))]
+        distance = np.hypot(*(sitters - camera.centre[:2]).T)
+        here = (band.near <= distance) & (distance < band.far)
+        tiles = _in_view(camera, standing, sitters[here], seats[here], smallest)
+        if len(tiles):
+            pieces.append(_on_band(camera, band, tiles, np.array(window), step))
+            _check_count(scene, count := count + len(pieces[-1].tiles))
+    return _joined(scene, pieces)
+
+
+def square_tiling(
+    scene: Scene,
+    *,
+    window: Sequence[int],
+    side: float,
+    seat_search: float,
+    smallest: float,
+    sitting: bool = True,
+) -> Tiling:
+    """The paper's: squares of `side` metres at 50% overlap, each with its cylinder's box as its window."""
+    camera = scene.camera
+    reach = STATURE * camera.matrix[:2, :2].max() / _min_px(camera, smallest)
+    outline = np.array(scene.room.floor or camera.centre[:2] + [[-reach], [reach]])
+    low, high = outline.min(axis=0), outline.max(axis=0)
+    _check_count(scene, int(np.prod((high - low) / side) / 10))
+    squares = np.stack(np.meshgrid(*map(np.arange, low + side / 2, high, [side / 2] * 2)), -1).reshape(-1, 2)
+    tiles = _in_view(
+        camera, squares[standable(scene, squares)], *_around_seats(scene, seat_search, sitting), smallest
+    )
+    _check_count(
+        scene, len(tiles) * 20
+    )  # A crop of its own takes as much of the strip as 200 tiles of a band.
+
+    pixels = _window_pixels(np.arange(window[0]), np.arange(window[1])) - np.array(window) / 2
+    pieces = []
+    for index in range(len(tiles)):
+        tile = tiles[np.array([index])]
+        # A margin, as in Dalal and Triggs, puts the outline of the body inside the window.
+        scale = 1.15 * (tile.boxes[0, 2:] - tile.boxes[0, :2]) / window
+        tile = replace(tile, steps=np.eye(2)[None] * side / 2, axes=np.diag(scale)[None])
+        pieces.append(Tiling(tile, (tile.boxes[0, :2] + tile.boxes[0, 2:]) / 2 - 0.5 + pixels * scale))
+    return _joined(scene, pieces)
+
+
+def _min_px(camera: Camera, smallest: float) -> float:
+    return max(smallest * min(camera.size), 20)
+
+
+def _around_seats(scene: Scene, radius: float, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 2) places for sitters, nearest to their seat first, and (N,) the seats that they belong to."""
+    places = np.array([seat.position for seat in scene.room.all_seats if wanted]).reshape(-1, 2)
+    offsets = np.mgrid[-5:6, -5:6].reshape(2, -1).T * radius / 5
+    offsets = np.unique(offsets, axis=0)
+    offsets = offsets[np.argsort(np.hypot(*offsets.T), kind="stable")]
+    offsets = offsets[np.hypot(*offsets.T) <= radius + 1e-9]
+    points, seats = (offsets[:, None] + places).reshape(-1, 2), np.tile(np.arange(len(places)), len(offsets))
+    kept = sittable(scene.room, places)[seats]
+    for seat, place in enumerate(places):
+        kept &= (seats == seat) | (np.hypot(*(points - places[seats]).T) <= np.hypot(*(points - place).T))
+    return points[kept], seats[kept]
+
+
+def _touches_floor(scene: Scene, positions: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Whether one can stand anywhere along each tile, which far from the camera may be metres long."""
+    along = positions[:, None] + np.array([-0.4, 0, 0.4])[:, None] * steps[:, None, :, 1]
+    return standable(scene, along.reshape(-1, 2)).reshape(-1, 3).any(axis=1)
+
+
+def _cylinders(positions: np.ndarray, postures: np.ndarray | int) -> np.ndarray:
+    """(N, 48, 3) points on each capped cylinder, which narrows to the head as a person does."""
+    angles = np.linspace(0, 2 * np.pi, 8, endpoint=False)
+    profile = [(0.6, 0), (0.9, 0.2), (1, 0.4), (1, 0.6), (1, 0.8), (0.35, 1)]
+    unit = np.array([(r * np.cos(a), r * np.sin(a), z) for r, z in profile for a in angles])
+    return unit * CYLINDERS[postures][..., None, [0, 0, 1]] + np.pad(positions, ((0, 0), (0, 1)))[:, None]
+
+
+def _in_view(
+    camera: Camera, standing: np.ndarray, sitting: np.ndarray, seats: np.ndarray, smallest: float
+) -> Tiles:
+    """Those of the tiles that show enough of a large enough person, as yet without their windows."""
+    positions = np.concatenate([standing, sitting])
+    postures = np.repeat([STANDING, SITTING], [len(standing), len(sitting)])
+    cylinders = _cylinders(positions, postures)
+    pixels = camera.project(cylinders) + 0.5
+    boxes = np.concatenate([np.fmin.reduce(pixels, axis=1), np.fmax.reduce(pixels, axis=1)], axis=1)
+    # From above, a person's box says little of how well they are resolved: a metre's length in pixels does.
+    sides = boxes[:, 2:] - boxes[:, :2]
+    size = np.maximum(
+        sides.max(axis=1) / CYLINDERS[postures, 1], sides.min(axis=1) / 2.5 / CYLINDERS[postures, 0]
+    )
+    seen = (camera.sees(cylinders).mean(axis=1) >= MIN_SHARE_IN_VIEW) & (
+        size * STATURE >= _min_px(camera, smallest)
+    )
+    limits = np.tile(camera.size, 2)
+    return Tiles(
+        positions=positions,
+        postures=postures,
+        seats=np.concatenate([np.full(len(standing), UNKNOWN), seats]),
+        boxes=boxes.clip(-limits, 2 * limits),
+        steps=np.zeros((len(positions), 2, 2)),
+        axes=np.zeros((len(positions), 2, 2)),
+        families=np.zeros(len(positions), int),
+        corners=np.zeros((len(positions), 2), int),
+    )[seen]
+
+
+def _on_band(camera: Camera, band: Band, tiles: Tiles, window: np.ndarray, stride: np.ndarray) -> Tiling:
+    """Give each tile the window of the band that is nearest to being centred on its cylinder."""
+    offsets = np.column_stack([tiles.positions, CYLINDERS[tiles.postures, 1] / 2]) - camera.centre
+    centres = band.locate(offsets)
+    cells = np.rint(centres / stride).astype(int)
+
+    def to_frame(pixels: np.ndarray) -> np.ndarray:
+        return camera.project(camera.centre + band.directions(pixels))
+
+    axes = np.nan_to_num(
+        np.stack([to_frame(centres + unit) - to_frame(centres) for unit in np.eye(2)], axis=-1)
+    )
+    rounding = np.einsum("tij,tj->ti", axes, cells * stride - centres)
+    columns = np.unique(cells[:, :1] + np.arange(window[0] // stride[0]))
+    top = cells[:, 1].min()
+    tiles = replace(
+        tiles,
+        steps=band.steps(offsets[:, :2], stride),
+        families=band.ring_of(offsets[:, :2]),
+        boxes=tiles.boxes + np.tile(rounding, 2),
+        axes=axes,
+        corners=np.stack([np.searchsorted(columns, cells[:, 0]), cells[:, 1] - top], axis=1) * stride,
+    )
+    # A seat's places are finer than the cells, and one for each cell is enough.
+    keys = np.column_stack([tiles.seats, tiles.families * (tiles.postures == STANDING), tiles.corners])
+    tiles = tiles[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
+    across = (columns[:, None] * stride[0] + np.arange(stride[0])).ravel()
+    down = np.arange(top * stride[1], cells[:, 1].max() * stride[1] + window[1])
+    return Tiling(tiles, to_frame(_window_pixels(across, down) - window / 2))
+
+
+def _window_pixels(across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    return np.stack(np.meshgrid(across, down), axis=-1) + 0.5
+
+
+def _joined(scene: Scene, pieces: list[Tiling]) -> Tiling:
+    if not pieces:
+        raise InputError(
+            f"{_name(scene)}: the camera sees no floor on which a person is large enough to detect"
+        )
+    height = max(len(piece.grid) for piece in pieces)
+    grids = [
+        np.pad(p.grid, ((0, height - len(p.grid)), (0, 0), (0, 0)), constant_values=np.nan) for p in pieces
+    ]
+    tiles = Tiles(
+        **{f.name: np.concatenate([getattr(p.tiles, f.name) for p in pieces]) for f in fields(Tiles)}
+    )
+    piece = np.repeat(np.arange(len(pieces)), [len(p.tiles) for p in pieces])
+    tiles.corners[:, 0] += np.cumsum([0, *(grid.shape[1] for grid in grids)])[piece]
+    rings = np.where(tiles.postures[:, None] == STANDING, np.column_stack([piece, tiles.families]), 0)
+    families = np.unique(np.column_stack([tiles.seats, rings]), axis=0, return_inverse=True)[1]
+    return Tiling(replace(tiles, families=families), np.concatenate(grids, axis=1, dtype=np.float32))
+
+
+def _check_count(scene: Scene, count: int) -> None:
+    if count > MAX_TILES:
+        raise InputError(f"{_name(scene)}: needs more tiles than the limit; give it a smaller floor")
+
+
+def _name(scene: Scene) -> str:
+    return str(scene.folder or "the scene")

@@ -1,0 +1,88 @@
+"""Who stands and sits where in a virtual frame."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tiledet.detections import SITTING, STANDING, UNKNOWN
+from tiledet.scene.furniture import standable
+from tiledet.scene.scene import Scene
+from tiledet.scene.tiling import Tiles
+
+MAX_PEOPLE = 60
+PERSONAL_SPACE = 0.42  # metres between torsos
+
+
+@dataclass(frozen=True, kw_only=True)
+class Person:
+    """`position` (2,) is the floor point under the torso, and `heading` is in radians from +X."""
+
+    position: np.ndarray
+    heading: float
+    seat: int = UNKNOWN
+
+    @property
+    def posture(self) -> int:
+        return STANDING if self.seat == UNKNOWN else SITTING
+
+
+class Crowds:
+    """Draws people so that every tile gets its share, alone and in the groups in which they hide each other."""
+
+    def __init__(self, scene: Scene, tiles: Tiles, *, group_share: float) -> None:
+        self._scene, self._group_share = scene, group_share
+        self._seats = scene.room.all_seats
+        self._seats_in_view = np.unique(tiles.seats[tiles.postures == SITTING])
+        self._standing = tiles[tiles.postures == STANDING]
+        boxes = tiles.boxes.clip(0, np.tile(scene.camera.size, 2))
+        covered = np.zeros((64, 64), np.uint8)
+        for box in np.unique((boxes / np.tile(scene.camera.size, 2) * 63).astype(int), axis=0):
+            cv2.rectangle(covered, box[:2], box[2:], 1, cv2.FILLED)
+        areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) / np.prod(scene.camera.size) / covered.mean()
+        # Far rings have the most tiles and near people fill the picture, so each is drawn a little less.
+        standing = tiles.postures == STANDING
+        weights = np.bincount(tiles.families)[tiles.families] ** -0.5 / np.maximum(areas, 0.15)
+        self._weights = weights[standing] / weights[standing].sum()
+        self._mean_area = float(self._weights @ areas[standing])
+
+    def draw(self, rng: np.random.Generator, density: float = 1) -> list[Person]:
+        """At `density` 1, standing people cover a quarter or so of the picture, and a third of the seats are taken."""
+        taken = rng.permutation(self._seats_in_view)
+        taken = taken[rng.random(len(taken)) < density * rng.uniform(0.05, 0.55)]
+        people = [self.seated(seat, rng) for seat in taken[:MAX_PEOPLE]]
+        if not len(self._standing):
+            return people
+        wanted = rng.poisson(density * rng.uniform(0.3, 1) * min(0.55 / self._mean_area, MAX_PEOPLE))
+        leaders = self.places(wanted, rng)
+        grouped = rng.random(len(leaders)) < self._group_share / 2
+        sizes = np.where(grouped, rng.geometric(0.4, len(leaders)) + 1, 1)
+        group = np.arange(len(leaders)).repeat(sizes)
+        spread = np.where(sizes > 1, 0.35 * np.sqrt(sizes), 0)[group, None]
+        places = leaders[group] + spread * rng.standard_normal((len(group), 2))
+        headings = rng.uniform(0, 2 * np.pi, len(leaders))[group] + rng.normal(0, 0.8, len(group))
+        free = standable(self._scene, places)
+        occupied = np.array([person.position for person in people]).reshape(-1, 2)
+        for place, heading in zip(places[free], headings[free], strict=True):
+            if len(people) - len(taken) < wanted and (np.hypot(*(occupied - place).T) > PERSONAL_SPACE).all():
+                people.append(Person(position=place, heading=heading))
+                occupied = np.vstack([occupied, place])
+        return people
+
+    def places(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `count` free floor points (N, 2), spread over the standing tiles."""
+        if not len(self._standing):
+            return np.zeros((0, 2))
+        tiles = rng.choice(len(self._standing), 2 * count, p=self._weights)
+        within = np.einsum("tij,tj->ti", self._standing.steps[tiles], rng.uniform(-0.5, 0.5, (len(tiles), 2)))
+        places = self._standing.positions[tiles] + within
+        return places[standable(self._scene, places)][:count]
+
+    def seated(self, index: int, rng: np.random.Generator) -> Person:
+        """A sitter on a seat whose chair is pulled out and turned, as chairs in use are (Dibra 4.6)."""
+        seat = self._seats[index]
+        facing = np.radians(seat.facing_deg)
+        ahead, leftward = np.array([[np.cos(facing), np.sin(facing)], [-np.sin(facing), np.cos(facing)]])
+        pulled, aside, turned = (rng.uniform(-0.08, 0.42), 0.07, 0.3) if seat.chair else (-0.03, 0.05, 0.15)
+        position = seat.position - pulled * ahead + np.clip(rng.normal(0, aside), -0.15, 0.15) * leftward
+        return Person(position=position, heading=facing + rng.normal(0, turned), seat=int(index))

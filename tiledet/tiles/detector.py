@@ -1,0 +1,169 @@
+"""The whole tile detector: a frame in, people out."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tiledet.selection import select, suppression_costs
+from tiledet.tiles.bank import TileBank, cut_windows
+from tiledet.tiles.features import CUES, LearnedLayer, Look, compare
+from tiledet.tiles.hog import Hog
+from tiledet.tiles.regressor import Regressor
+from tiledet.tiles.rivalry import Rivalry
+from tiledet.tiles.strip import CHUNK
+
+People = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
+SCORE_SLOPE = 4.0  # A standardised score of 1 above the threshold maps to 0.98.
+
+
+class TileDetector(nn.Module):
+    """Frame, strip, HOG cells, learned layer, heads, boxes, selection.
+
+    Args:
+        layout: the tensors of `Tiles`, and the `Tiling`'s grid.
+        size: the frame's (width, height).
+        window: a tile's (width, height) in strip pixels.
+        hog: the arguments of `Hog`.
+        channels, depth: of the `LearnedLayer`. With 0 channels the heads read HOG itself.
+        background_cue: whether the learned layer also sees how the frame differs from the empty view.
+        rank: see `TileBank`.
+        rivalry: the arguments of `Rivalry`.
+    """
+
+    def __init__(
+        self,
+        layout: dict[str, Tensor],
+        *,
+        size: tuple[int, int],
+        window: tuple[int, int],
+        hog: dict[str, Any],
+        channels: int,
+        depth: int,
+        background_cue: bool,
+        rank: int,
+        rivalry: dict[str, Any],
+    ) -> None:
+        super().__init__()
+        self.settings = {
+            "size": size,
+            "window": window,
+            "hog": hog,
+            "channels": channels,
+            "depth": depth,
+            "background_cue": background_cue,
+            "rank": rank,
+            "rivalry": rivalry,
+        }
+        self.layout = layout
+        self.width, self.height = size
+        self.learned, self.background_cue = channels > 0, background_cue
+        descriptor = Hog(**hog)
+        self.look = Look(layout["grid"], size, descriptor, toned=self.learned)
+        self.layer = (
+            LearnedLayer(2 * descriptor.channels + CUES, channels, depth) if channels else nn.Identity()
+        )
+
+        stride = (descriptor.cell, descriptor.cell * (2 if self.learned else 1))
+        self.columns, self.rows = (
+            side // step - descriptor.block + 1 for side, step in zip(window, stride, strict=True)
+        )
+        self.columns_per_chunk = CHUNK // descriptor.cell
+        shape = (self.rows, self.columns, channels or descriptor.channels)
+        self.bank = TileBank(layout["postures"], layout["families"], shape, rank)
+        self.regressor = Regressor(layout, shape[0] * shape[1] * shape[2])
+        self.rivalry = Rivalry(**rivalry)
+
+        count = len(layout["postures"])
+        self.candidates = min(count, max(96, count // 64)) if rank else count
+        self.corners = nn.Buffer(layout["corners"] // torch.tensor(stride), persistent=False)
+        self.neighbours = nn.Buffer(_neighbours(self.corners, layout["seats"]), persistent=False)
+        self.seats = nn.Buffer(layout["seats"], persistent=False)
+        self.limits = nn.Buffer(torch.tensor([*size, *size], dtype=torch.float), persistent=False)
+        self.background = nn.Buffer(self.look(torch.zeros(size[1], size[0], 3, dtype=torch.uint8)))
+        self.threshold = nn.Buffer(torch.zeros(()))
+
+    def forward(self, frame: Tensor, min_score: float = 0.5) -> People:
+        """The boxes, scores, positions, postures and seats in a (H, W, 3) RGB frame of 0..255, best first."""
+        return self.report(self.find(self.look(self.fitted(frame)), self.background), frame, min_score)
+
+    def report(self, hypotheses: People, frame: Tensor, min_score: float) -> People:
+        """Those of `find`'s hypotheses that reach `min_score`, in the pixels of `frame`."""
+        boxes, scores, positions, postures, seats = hypotheses
+        kept = surviving(scores, min_score)
+        scale = torch.tensor([frame.shape[1], frame.shape[0]], device=boxes.device).repeat(2) / self.limits
+        return boxes[kept] * scale, scores[kept], positions[kept], postures[kept], seats[kept]
+
+    def fitted(self, frame: Tensor) -> Tensor:
+        """The frame at the size that the model was trained for."""
+        if frame.dim() != 3 or frame.shape[2] != 3:
+            raise ValueError("a frame is (height, width, 3) RGB")
+        height, width = frame.shape[0], frame.shape[1]
+        if width == self.width and height == self.height:
+            return frame
+        if abs(width * self.height / (height * self.width) - 1) > 0.01:
+            raise ValueError(
+                f"a {width}x{height} frame has not the aspect of this camera's {self.width}x{self.height}"
+            )
+        planes = frame[None].permute(0, 3, 1, 2)
+        return F.interpolate(planes, [self.height, self.width], mode="bilinear", antialias=True).permute(
+            0, 2, 3, 1
+        )[0]
+
+    def inputs(self, look: Tensor, background: Tensor) -> Tensor:
+        """All that is computed before the first learned weight."""
+        if not self.learned:
+            return look
+        return compare(look, background if self.background_cue else look)
+
+    def find(
+        self, look: Tensor, background: Tensor, corners: Tensor | None = None, enabled: Tensor | None = None
+    ) -> People:
+        """A fixed number of hypotheses, of which those that did not survive score 0.
+
+        When `look` and `background` hold only part of the strip, `corners` (T, 2) says where the tiles'
+        windows are in that part, and `enabled` (T,) which tiles are to be scored.
+        """
+        features = self.layer(self.inputs(look, background)[None])
+        return self.decode(features, self.corners if corners is None else corners, enabled)
+
+    def decode(self, features: Tensor, corners: Tensor, enabled: Tensor | None = None) -> People:
+        """`find`, from one frame's (1, rows, columns, channels) features."""
+        tiles, valid = self._shortlist(features, corners, enabled)
+        windows = cut_windows(features, torch.zeros_like(tiles), corners[tiles], self.rows, self.columns)
+        standardised = self.bank.standardised(self.bank(windows, tiles), tiles)
+        scores = torch.sigmoid(SCORE_SLOPE * (standardised - self.threshold)) * valid
+        boxes, positions = self.regressor(windows, tiles)
+        boxes = torch.minimum(boxes.clamp(min=0), self.limits)
+        postures, seats = self.bank.postures[tiles], self.seats[tiles]
+        costs = suppression_costs(scores, self.rivalry(boxes, positions, seats))
+        return boxes, select(scores, costs, self.rivalry.rounds), positions, postures, seats
+
+    def _shortlist(self, features: Tensor, corners: Tensor, enabled: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The tiles that are worth their full heads, and which of those are more than padding."""
+        if self.bank.rank == 0:
+            tiles = torch.arange(corners.shape[0], device=corners.device)
+            return tiles, tiles >= 0 if enabled is None else enabled
+        scores = self.bank.shared_scores(features, corners)[0]
+        if enabled is not None:
+            scores = torch.where(enabled, scores, -1e4)
+        peaks = torch.where(scores >= scores[self.neighbours].amax(1), scores, -1e4)
+        best, tiles = peaks.topk(self.candidates)
+        return tiles, best > -1e4
+
+
+def surviving(scores: Tensor, min_score: float) -> Tensor:
+    """The indices of the hypotheses to report, best first."""
+    kept = ((scores >= min_score) & (scores > 0)).nonzero()[:, 0]
+    return kept[scores[kept].argsort(descending=True)]
+
+
+def _neighbours(corners: Tensor, seats: Tensor) -> Tensor:
+    """(T, 4) the tiles of the same seat, or of none, one cell to each side; a tile itself for a lack."""
+    places = torch.cat([corners + 1, seats[:, None] + 1], dim=1)
+    weights = torch.tensor([1, 1 << 24, 1 << 40])
+    keys, order = (places * weights).sum(1).sort(stable=True)
+    wanted = (places * weights).sum(1, keepdim=True) + torch.tensor([-1, 1, -(1 << 24), 1 << 24])
+    found = torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)
+    return torch.where(keys[found] == wanted, order[found], torch.arange(len(keys))[:, None])

@@ -1,0 +1,78 @@
+"""What the heads read: HOG, and for the default recipe a small learned layer over it.
+
+Maps are (N, rows, columns, channels).
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tiledet.tiles.hog import Hog
+from tiledet.tiles.strip import CHUNK, Strip, in_chunks
+
+TONES = 12  # three colours in each quarter of a cell
+CUES = 8
+
+
+class Look(nn.Module):
+    """A frame as cells of the strip: their HOG and, if `toned`, their colours. Nothing here is learned."""
+
+    def __init__(self, grid: Tensor, size: tuple[int, int], hog: Hog, toned: bool) -> None:
+        super().__init__()
+        self.strip, self.hog, self.toned = Strip(grid, size), hog, toned
+        inside = -F.max_pool2d(-self.strip.inside[None].float(), hog.cell)[0]
+        self.inside = nn.Buffer(inside.unflatten(1, (-1, CHUNK // hog.cell)), persistent=False)
+
+    def forward(self, frame: Tensor, chunks: Tensor | None = None) -> Tensor:
+        """(rows, columns, channels), which are 0 outside the frame."""
+        green, colours = self.strip(frame, chunks)
+        # The square root evens out shade and sun, and the offset keeps it from amplifying noise in black.
+        cells = self.hog(_tone(green)[None])[0]
+        inside = in_chunks(self.inside, chunks)[:, :, None]
+        if not self.toned:
+            return cells * inside[: cells.shape[0], : cells.shape[1]]
+        quarters = F.pixel_unshuffle(F.avg_pool2d(_tone(colours), self.hog.cell // 4), 2)
+        return torch.cat([cells, quarters.permute(1, 2, 0)], dim=-1) * inside
+
+
+def _tone(values: Tensor) -> Tensor:
+    return torch.sqrt((values + 8) * (1 / 263))
+
+
+def compare(look: Tensor, background: Tensor) -> Tensor:
+    """A toned look's HOG, its difference from the background's, and `CUES` of change and colour."""
+    bins = look.shape[-1] - 12
+    change = look - background
+    red, green, blue = change[..., bins:].chunk(3, dim=-1)
+    lighter = (red + green + blue) * (1 / 3)
+    hue = (red - green).abs() + (blue - green).abs()
+    amount = lighter.abs() + 0.5 * hue
+    tones = look[..., bins:]
+    cues = [
+        _squashed(amount),
+        _squashed(lighter.mean(-1, keepdim=True)),
+        _squashed(hue.mean(-1, keepdim=True)),
+        2 * tones[..., 4:8].mean(-1, keepdim=True) - 1,
+        _squashed((tones[..., :4] - tones[..., 8:]).mean(-1, keepdim=True)),
+    ]
+    return torch.cat([look[..., :bins], change[..., :bins], torch.cat(cues, dim=-1)], dim=-1)
+
+
+def _squashed(change: Tensor) -> Tensor:
+    return 1.5 * change / (change.abs() + 0.1)
+
+
+class LearnedLayer(nn.Module):
+    """A few narrow convolutions that all tiles share. They halve the rows, since people are tall."""
+
+    def __init__(self, inputs: int, channels: int, depth: int) -> None:
+        super().__init__()
+        convolutions = [nn.Conv2d(inputs, channels, (2, 1), stride=(2, 1), bias=False)]
+        for index in range(depth):
+            reach = (1, 1 + index % 2)
+            convolutions.append(nn.Conv2d(channels, channels, 3, padding=reach, dilation=reach, bias=False))
+        stages = (nn.Sequential(each, nn.BatchNorm2d(channels), nn.ReLU()) for each in convolutions)
+        self.stages = nn.Sequential(*stages).to(memory_format=torch.channels_last)
+
+    def forward(self, cells: Tensor) -> Tensor:
+        return self.stages(cells.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)

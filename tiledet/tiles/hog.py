@@ -1,0 +1,60 @@
+"""Histograms of oriented gradients (Dalal and Triggs), differentiable down to the pixels.
+
+Gradients are central differences, with the border replicated, x rightward and y downward. Orientations are
+unsigned, and bin k is centred on k * 180 / bins degrees from x towards y.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Hog(nn.Module):
+    """Grey images (N, H, W) to features (N, H / cell - block + 1, W / cell - block + 1, block^2 * bins).
+
+    Args:
+        cell: a histogram's side in pixels.
+        block: how many cells, each way, are normalised together. A block of 1 is too small to measure
+            contrast in, so it is normalised by the 3 x 3 cells around it.
+        noise: the gradient below which normalisation stops amplifying, in the image's units.
+    """
+
+    def __init__(self, cell: int = 8, block: int = 2, bins: int = 9, noise: float = 0.01) -> None:
+        super().__init__()
+        self.cell, self.block, self.noise = cell, block, noise
+        self.channels = block * block * bins
+        step = math.pi / bins
+        angles = torch.arange(bins)[:, None, None, None] * step
+        dx = torch.tensor([[0.0, 0, 0], [-1, 0, 1], [0, 0, 0]])
+        self.across = nn.Buffer(dx.T * angles.cos() - dx * angles.sin(), persistent=False)
+        same = torch.eye(bins)
+        second_difference = same.roll(1, 0) + same.roll(-1, 0) - 2 * math.cos(step) * same
+        self.to_votes = nn.Buffer(second_difference / (2 * math.sin(step)), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        cells = self.histograms(images)
+        if self.block == 1:
+            energy = cells.square().sum(-1)[:, None]
+            around = F.avg_pool2d(F.pad(energy, [1, 1, 1, 1], mode="replicate"), 3, stride=1)
+            return cells * torch.rsqrt(around + self.noise**2)[:, 0, :, :, None]
+        blocks = cells.unfold(1, self.block, 1).unfold(2, self.block, 1).permute(0, 1, 2, 4, 5, 3).flatten(3)
+        # L2-Hys: no single edge may claim more than 0.2 of a block.
+        return _normalised(_normalised(blocks, self.noise).clamp(max=0.2), 0.1)
+
+    def histograms(self, images: Tensor) -> Tensor:
+        """(N, H / cell, W / cell, bins): each cell's mean vote for each orientation.
+
+        A gradient is the sum of two vectors along the bins on either side of it, and their lengths are its
+        votes: linear interpolation, to within 2%. No arctangent is needed. The gradient's size across a bin
+        is a sine of the bin's angle, with a kink where the two align, so its second difference over the bins
+        is 0 except at those two. That step is linear, and can wait until after the pooling.
+        """
+        padded = F.pad(images, [1, 1, 1, 1], mode="replicate")[..., None].permute(0, 3, 1, 2)
+        across = F.avg_pool2d(F.conv2d(padded, self.across).abs(), self.cell)
+        return across.permute(0, 2, 3, 1) @ self.to_votes
+
+
+def _normalised(blocks: Tensor, floor: float) -> Tensor:
+    return blocks * torch.rsqrt(blocks.square().sum(-1, keepdim=True) + floor**2)

@@ -1,0 +1,46 @@
+"""After training: make the tiles' scores comparable, and put the best threshold at 0.5."""
+
+import torch
+from torch import Tensor
+
+from tiledet.tiles.detector import SCORE_SLOPE
+from tiledet.training.frames import Batch
+from tiledet.training.targets import POSITIVE
+from tiledet.training.tile_module import TileModule
+
+PRIOR_COUNT = 30  # A median of fewer scores than this is mostly noise, and leans on a wider one.
+
+
+@torch.no_grad()
+def standardise(module: TileModule, frames: Batch) -> None:
+    """Store each tile's median score on its positives (Dibra, Algorithm 2)."""
+    bank, scored = module.detector.bank, []
+    for index in range(min(len(frames.inputs), 400)):
+        batch = frames.pick(slice(index, index + 1))
+        frame, tiles = (batch.labels == POSITIVE).nonzero(as_tuple=True)
+        scored.append((bank(module.windows(module.features(batch), frame, tiles), tiles), tiles))
+    scores, tiles = map(torch.cat, zip(*scored, strict=True))
+    overall = scores.median().nan_to_num(1).clamp(min=0.1)
+    by_family = pooled_medians(scores, bank.families[tiles], overall.expand(len(bank.pooled)))
+    # Where people are mostly hidden the median is near 0, and dividing by it would amplify noise.
+    bank.medians.copy_(pooled_medians(scores, tiles, by_family[bank.families]).clamp(min=overall / 2))
+
+
+def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
+    """(G,) each group's median of `scores`, drawn towards its entry in `priors` if it has few."""
+    by_score = scores.argsort()
+    ordered = torch.cat([scores[by_score][groups[by_score].argsort(stable=True)], scores.new_zeros(1)])
+    counts = groups.bincount(minlength=len(priors))
+    medians = ordered[counts.cumsum(0) - counts + counts // 2]
+    return torch.lerp(priors, medians, counts / (counts + PRIOR_COUNT))
+
+
+@torch.no_grad()
+def centre_threshold(module: TileModule, frames: Batch) -> float:
+    """Move a score of 0.5 to the middle of the thresholds that do best on these frames, and return their AP."""
+    curve = module.curve([module.detect(frames.pick(slice(i, i + 1))) for i in range(len(frames.inputs))])
+    merit = torch.from_numpy(curve.hits - curve.false_alarms)
+    if len(merit) and merit.max() > 0:
+        logits = torch.from_numpy(curve.thresholds)[merit >= 0.99 * merit.max()].logit(1e-4)
+        module.detector.threshold += (logits.max() + logits.min()) / 2 / SCORE_SLOPE
+    return curve.ap

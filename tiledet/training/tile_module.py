@@ -1,0 +1,154 @@
+"""The tile detector's losses and validation."""
+
+from collections.abc import Sequence
+
+import lightning as L
+import torch
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tiledet.detections import Detections
+from tiledet.draw.annotate import annotate
+from tiledet.evaluation.curve import Curve
+from tiledet.evaluation.metrics import score_boxes
+from tiledet.formats.truth import Truth
+from tiledet.synth.composer import Shot
+from tiledet.tiles.bank import cut_windows, hinge
+from tiledet.tiles.detector import TileDetector, surviving
+from tiledet.training.frames import LEVELS, SLOTS, Batch
+from tiledet.training.runs import log_picture
+from tiledet.training.targets import IGNORED, NEGATIVE, POSITIVE, RIVAL
+
+
+class TileModule(L.LightningModule):
+    """Fits all heads at once, on whole frames: one tile's positive is a hard negative for the others.
+
+    Args:
+        sample: the first validation frame, for the logs' pictures.
+        mined: how many of the best-scoring other tiles to train for each positive; None for all.
+        quotas: the standing positives, sitting positives and negatives after which a tile takes no more.
+        regress: whether to learn corrections to the tiles' boxes and positions.
+    """
+
+    def __init__(
+        self,
+        detector: TileDetector,
+        sample: Shot,
+        *,
+        epochs: int,
+        steps: int,
+        learning_rate: float,
+        weight_decay: float,
+        hinge_power: int,
+        mined: int | None,
+        quotas: Sequence[int] | None,
+        regress: bool,
+    ) -> None:
+        super().__init__()
+        self.detector, self.sample = detector, sample
+        self.total_steps, self.learning_rate, self.weight_decay = epochs * steps, learning_rate, weight_decay
+        self.hinge_power, self.mined, self.regress = hinge_power, mined, regress
+        self.to_steps = nn.Buffer(detector.layout["steps"].inverse(), persistent=False)
+        postures = detector.layout["postures"]
+        limits = torch.tensor(quotas or [torch.inf] * 3)
+        self.wanted = nn.Buffer(torch.stack([limits[postures], limits[2].expand(len(postures))]).float())
+        self._validated: list[tuple[Detections, Truth]] = []
+
+    def features(self, batch: Batch) -> Tensor:
+        return self.detector.layer(batch.inputs.float().mul_(1 / LEVELS))
+
+    def windows(self, features: Tensor, frames: Tensor, tiles: Tensor) -> Tensor:
+        detector = self.detector
+        return cut_windows(features, frames, detector.corners[tiles], detector.rows, detector.columns)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        bank, features, labels = self.detector.bank, self.features(batch), self._within_quotas(batch.labels)
+        positive = labels == POSITIVE
+        count = max(int(positive.sum()), 8 * len(labels))
+        losses = {}
+        chosen = positive | (labels == NEGATIVE)
+        if bank.rank:
+            shared = bank.shared_scores(features, self.detector.corners)
+            losses["first stage"] = (hinge(shared, labels, self.hinge_power) * chosen).sum() / count / 2
+            if self.mined is not None:
+                others = shared.detach().masked_fill(positive | (labels == IGNORED), -torch.inf).flatten()
+                hardest = others.topk(min(self.mined * count, len(others))).indices
+                chosen = positive.flatten().index_fill(0, hardest, True).view_as(labels) & (labels != IGNORED)
+
+        frames, tiles = chosen.nonzero(as_tuple=True)
+        windows, label = self.windows(features, frames, tiles), labels[frames, tiles]
+        scores, people = bank(windows, tiles), frames * SLOTS + batch.owners[frames, tiles]
+        losses["hinge"] = (hinge(scores, label, self.hinge_power) * (label.abs() == 1)).sum() / count
+
+        right, rival = label == POSITIVE, label == RIVAL
+        best = scores.new_full((len(labels) * SLOTS,), -torch.inf).scatter_reduce(0, people[right], scores[right], "amax")
+        rival &= best[people].isfinite()
+        losses["posture"] = hinge(best[people[rival]] - scores[rival], 1, self.hinge_power).sum() / count / 2
+
+        if self.regress:
+            on_person = label >= POSITIVE
+            boxes, positions = self.detector.regressor(windows, tiles)
+            weights = torch.where(right, 1, 0.3)[on_person] / count
+            box_errors = self._box_errors(boxes[on_person], batch.boxes.flatten(0, 1)[people[on_person]])
+            offsets = positions[on_person] - batch.positions.flatten(0, 1)[people[on_person]]
+            losses["box"] = box_errors @ weights
+            losses["position"] = 0.3 * (self.to_steps[tiles[on_person]] @ offsets[..., None]).abs().sum((1, 2)) @ weights
+
+        if self.global_step % 10 == 9:
+            self.log_dict({f"loss/{name}": value for name, value in losses.items()})
+        return torch.stack([*losses.values()]).sum()
+
+    def _within_quotas(self, labels: Tensor) -> Tensor:
+        for wanted, label in zip(self.wanted, (POSITIVE, NEGATIVE), strict=True):
+            offered = labels == label
+            labels = labels.masked_fill(offered & (offered.cumsum(0) > wanted), IGNORED)
+            wanted -= (labels == label).sum(0)
+        return labels
+
+    def _box_errors(self, found: Tensor, true: Tensor) -> Tensor:
+        """(K,) the sides' errors as shares of the box. Past the frame's edge, a side is right anywhere."""
+        limits = self.detector.limits
+        clipped = true.clamp(min=0).minimum(limits)
+        errors = torch.where(true == clipped, found, found.clamp(min=0).minimum(limits)) - clipped
+        sizes = (clipped[:, 2:] - clipped[:, :2]).maximum((true[:, 2:] - true[:, :2]) / 2).repeat(1, 2)
+        return F.smooth_l1_loss(errors / sizes, torch.zeros_like(errors), beta=0.05, reduction="none").sum(1)
+
+    def detect(self, batch: Batch) -> tuple[Detections, Truth]:
+        """What is found in the batch's one frame, and what is there."""
+        found = self.detector.decode(self.features(batch), self.detector.corners)
+        kept = surviving(found[1], 1e-3)
+        present = ~batch.boxes[0, :, 0].isnan()
+        truth = Truth.of(batch.boxes[0, present].cpu(), ignore=~batch.counted[0, present].cpu())
+        return Detections.of(*(column[kept].cpu() for column in found[:4])), truth
+
+    def curve(self, results: Sequence[tuple[Detections, Truth]]) -> Curve:
+        found, truth = zip(*results, strict=True)
+        return score_boxes(found, truth, (self.detector.width, self.detector.height)).curve
+
+    def validation_step(self, batch: Batch) -> None:
+        self._validated.append(self.detect(batch))
+
+    def on_validation_epoch_end(self) -> None:
+        self.log("validation/AP", self.curve(self._validated).ap, prog_bar=True, sync_dist=True)
+        people = self._validated[0][0]
+        people.boxes.mul_(self.sample.image.shape[1] / self.detector.width)
+        log_picture(self, "validation", annotate(self.sample.image, people[people.scores >= 0.5]))
+        self._validated.clear()
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        bank, regressor = self.detector.bank, self.detector.regressor
+        # A wide linear map moves its output much further in one of Adam's steps than a narrow one does.
+        wide = [bank.templates, bank.patterns, regressor.weights, *([bank.own] if bank.rank == 0 else [])]
+        narrow = [each for each in self.parameters() if all(each is not other for other in wide)]
+        rates = [self.learning_rate / 6, self.learning_rate, self.learning_rate]
+        groups = [
+            {"params": wide},
+            {"params": [each for each in narrow if each.dim() > 1]},
+            {"params": [each for each in narrow if each.dim() == 1], "weight_decay": 0},
+        ]
+        optimizer = torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimizer, rates, max(self.total_steps, 20), pct_start=0.1, anneal_strategy="linear", cycle_momentum=False
+        )
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
