@@ -1,0 +1,41 @@
+# Settings of `tiledet train-ism`. Override any as `key=value`, such as `detector.min_height=60`.
+defaults:
+  - run
+  - _self_
+
+people: 800 # the most examples to learn from; a tenth is held out to set the threshold
+views: 1600 # the examples are mirrored, resized and put before other backgrounds until there are this many
+silhouettes: 210 # Chamfer templates, before mirroring and scaling
+codebook:
+  patches: 20000 # how many are clustered
+  dimensions: 32 # principal axes that correlations are computed in
+  whitening: 0.8 # 0 is plain grey correlation, as in the paper; 1 gives all axes an equal say
+  merge_above: 0.65 # the mean correlation within a cluster; plain correlation wants 0.87
+  occurrences: 32 # the most that an entry keeps
+fit: # the probability that an entry is on a person, from how often clutter matches it
+  epochs: 2
+  backgrounds: 60 # in each epoch
+  clutter_odds: 2.0 # patches of clutter for each on a person
+  crowds: 24 # validation images
+
+detector:
+  min_height: 100.0 # pixels; below 100 the frame is magnified, as far as max_pixels allows
+  max_pixels: 500000 # larger frames are shrunk, and the smallest person grows to match
+  min_contrast: 0.004 # of an interest point's DoG response
+  matching:
+    matches: 2 # entries that a patch activates
+    min_correlation: 0.5
+  voting:
+    bandwidth: 0.05 # the kernel's reach, in heights
+    scale_bandwidth: 0.15 # and in log height
+    hypotheses: 120
+  mdl:
+    doubt: 5.0 # votes' worth of belief that a pixel is neither figure nor ground
+    error_cost: 1.0 # K2 / K0
+    leniency: 0.1 # the share of overlaps that the permissive MDL waives
+    survivors: 24 # the most that go on to Chamfer, and so the most people in a frame
+  chamfer:
+    alpha: 0.45
+    beta: 50.0 # distances are in thousandths of the person's height, and truncated at 50
+    planes: 8 # edge orientations; 1 is plain Chamfer, as in the paper
+    edge_contrast: 0.03 # Canny's upper threshold
