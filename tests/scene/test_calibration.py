@@ -112,7 +112,7 @@ BAD = {
         IDEAL.resized((1280, 960)).matrix @ np.linalg.inv(IDEAL.matrix) @ PROJECTION
     ),
     "more than once": town_centre() + "FocalLengthX = 900",
-    "has 2 numbers": town_centre().replace(".", ","),
+    "has 2 numbers": town_centre().replace("319.5", "319,5"),
     "has 9 numbers, not 12": rows(IDEAL.matrix),
     "singular": rows(np.ones((3, 4))),
     "no pose": ROS_FILE,

@@ -68,7 +68,7 @@ def parse_scene(text: str, path: Path) -> Scene:
     camera = _camera(document, (background.shape[1], background.shape[0]))
     _check_names(document, room)
     _check_places(document, room)
-    if not _sees_floor(camera, room):
+    if not sees_floor(camera, room):
         place = "floor" if room.floor else "camera"
         raise document.error((place,), "the camera sees none of this floor; check the units and the axes")
     return Scene(camera, background, room, path.parent)
@@ -85,6 +85,8 @@ def _named_file(document: Document, place: Place, name: object) -> Path:
 
 def _camera(document: Document, size: tuple[int, int]) -> Camera:
     entry = document.data.get("camera")
+    if entry is None:
+        raise document.error(("camera",), "is missing; `tiledet edit` fits one to points on the floor")
     if not isinstance(entry, dict):
         return read_calibration(_named_file(document, ("camera",), entry), size)
     mounting = None if Fields(entry).find(*MATRIX) else document.validate(Mounting, entry, ("camera",))
@@ -125,7 +127,7 @@ def _check_places(document: Document, room: Room) -> None:
             _named_file(document, ("obstacles", index, "file"), obstacle.file)
 
 
-def _sees_floor(camera: Camera, room: Room) -> bool:
+def sees_floor(camera: Camera, room: Room) -> bool:
     """Whether any of the floor, or a person at one of its corners, is in the picture."""
     pixels = np.stack(np.meshgrid(*(np.linspace(0, side - 1, 64) for side in camera.size)), -1)
     seen = camera.to_floor(pixels)

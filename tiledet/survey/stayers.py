@@ -1,0 +1,67 @@
+"""Places in the empty view that may hold someone who never left."""
+
+import cv2
+import numpy as np
+
+from tiledet.scene.camera import Camera
+from tiledet.scene.scene import PERSON_HEIGHT
+from tiledet.survey.background import EmptyView
+from tiledet.survey.footage import shrunk
+
+HOG_SIDE = 1000  # pixels
+HOG_MARGIN = 1.0  # Below it are mostly posts and tripods, which training must see as negatives.
+
+
+def find_stayers(view: EmptyView, camera: Camera) -> np.ndarray:
+    """xyxy boxes (N, 4) in whole pixels, round what fidgets like a person or is shaped like one."""
+    found = _person_shaped(view.image, camera) + _restless(view.unrest, camera)
+    boxes: list[np.ndarray] = []
+    for box in sorted(found, key=lambda each: -np.prod(each[2:] - each[:2])):
+        if not any((box[:2] >= other[:2]).all() and (box[2:] <= other[2:]).all() for other in boxes):
+            boxes.append(box)
+    return np.reshape(boxes, (-1, 4)).round().clip(0, camera.size * 2).astype(int)
+
+
+def _restless(unrest: np.ndarray, camera: Camera) -> list[np.ndarray]:
+    """Regions that never come to rest, unless they are too small or too thin, like a flapping tape."""
+    noise = np.median(unrest) + 0.5
+    mask = cv2.morphologyEx(np.uint8(unrest > 2 * noise), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    _, regions, stats, _ = cv2.connectedComponentsWithStats(mask)
+    scale = camera.size[0] / unrest.shape[1]
+    boxes = []
+    for label, (x, y, width, height, area) in enumerate(stats[1:], 1):
+        box = np.array([x, y, x + width, y + height]) * scale
+        person = _person_length(camera, box)
+        inner = regions == label
+        if area < 12 or unrest[inner].max() < 3 * noise:
+            continue
+        breadth, length = np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(inner))).clip(0))
+        if length < 5 * breadth and 0.03 < area * (scale / person) ** 2 < 3:
+            boxes.append(box + 0.1 * person * np.array([-1, -1, 1, 1]))
+    return boxes
+
+
+def _person_shaped(image: np.ndarray, camera: Camera) -> list[np.ndarray]:
+    """What OpenCV's stock detector is sure of, at the size that a person has there."""
+    small = shrunk(image, HOG_SIDE)
+    hog = cv2.HOGDescriptor()
+    if small.shape[0] < hog.winSize[1] or small.shape[1] < hog.winSize[0]:
+        return []
+    hog.setSVMDetector(cv2.HOGDescriptor.getDefaultPeopleDetector())
+    windows, margins = hog.detectMultiScale(small, winStride=(4, 4), padding=(16, 16), scale=1.1)
+    boxes = []
+    for (x, y, width, height), margin in zip(windows, margins, strict=True):
+        # A person fills the middle three quarters of the window's height.
+        box = np.array([x + width / 8, y + height / 12, x + width * 7 / 8, y + height * 11 / 12])
+        box *= image.shape[1] / small.shape[1]
+        if margin > HOG_MARGIN and 0.75 < (box[3] - box[1]) / _person_length(camera, box) < 1.4:
+            boxes.append(box)
+    return boxes
+
+
+def _person_length(camera: Camera, box: np.ndarray) -> float:
+    """Pixels that a person spans, seen square on, whose shins are at the box's bottom. NaN in the sky."""
+    bottom = np.array([(box[0] + box[2]) / 2, box[3]])
+    ray, beside = camera.rays([bottom, bottom + np.array([0, 1])])
+    drop = camera.centre[2] - min(0.3, camera.centre[2] / 2)
+    return PERSON_HEIGHT * -ray[2] / drop / np.linalg.norm(ray - beside) if ray[2] < 0 else np.nan
