@@ -1,4 +1,13 @@
 # What every training run shares.
+defaults:
+  - _self_
+  - override /hydra/job_logging: none
+  - override /hydra/hydra_logging: none
+
+hydra:
+  sweep:
+    dir: ${oc.env:TILEDET_SWEEP,.}
+
 seed: 0
 workers: null # processes that compose frames; null is one for each core, up to 8
 trainer: # passed to Lightning's Trainer

@@ -1,26 +1,26 @@
 tiling: # scene/tiling.py
-  window: ${..detector.window}
+  shape: bands
   stride: [4, 8] # strip pixels between tiles, across and down
   person_px: 48 # a person's height in the strip
   size_ratio: 1.45 # between the largest and smallest person in a band
   seat_search: 0.45 # metres
-  smallest: 0.068 # the least height of a person, as a share of the frame's shorter side
+  smallest: 0.075 # the least height of a person, as a share of the frame's shorter side
   sitting: true
 
 detector: # tiles/detector.py
-  window: [32, 64]
   hog: { cell: 4, block: 1, bins: 8, noise: 0.015 }
   channels: 24
   depth: 2
   background_cue: true
   rank: 8
-  rivalry: { overlap: 0.5, personal_space: 0.3, soft: 0.2 }
+  rivalry: { overlap: 0.7, personal_space: 0.0, soft: 0.4 }
 
 people: # synth/composer.py
   renders: 1200
   group_share: 0.6
   stale_share: 0.3
   still_share: 0.05
+  hidden_share: 0.1
   clutter: 0.25
   furniture: true
 
@@ -36,6 +36,6 @@ fit: # training/tile_module.py
   learning_rate: 0.006
   weight_decay: 0.02
   hinge_power: 2
-  mined: 2 # hard negatives for each positive; null takes them all
+  mined: 1 # hard negatives for each positive; null takes them all
   quotas: null
   regress: true

@@ -3,13 +3,18 @@
 Paths never pass through Hydra, whose grammar would read meaning into their commas and dollars.
 """
 
+import os
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+import hydra
 from hydra import compose, initialize_config_module
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -33,6 +38,26 @@ def load_settings(name: str, overrides: Sequence[str] = ()) -> Settings:
         groups = [word for word in overrides if word.startswith("recipe=")]
         _check_types(settings, _plain(compose(name, groups)))
     return settings
+
+
+def sweep(
+    name: str, overrides: Sequence[str], count: int, job: Callable[[int, Settings, int, list[str]], None], folder: Path
+) -> None:
+    """Have Hydra's launcher call `job(index, settings, job number, swept values)` for each combination.
+
+    `index` runs over `count` inputs. The launcher keeps its own files under `folder`.
+    """
+
+    def task(config: DictConfig) -> None:
+        settings, current = _plain(config), HydraConfig.get()
+        swept = [word for word in current.overrides.task if word not in overrides and "+input=" not in word]
+        job(settings.pop("input"), settings, current.job.num, swept)
+
+    words = ["tiledet", "-m", f"+input=range({count})", *overrides]
+    environment = {"TILEDET_SWEEP": str(folder.absolute() / "sweep"), "HYDRA_FULL_ERROR": "1"}
+    # Hydra's one public way to sweep reads the process's own arguments.
+    with _explained(), patch.object(sys, "argv", words), patch.dict(os.environ, environment):
+        hydra.main("pkg://tiledet.conf", name, version_base="1.3")(task)()
 
 
 def _plain(config: DictConfig) -> Settings:

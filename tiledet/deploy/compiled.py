@@ -20,10 +20,25 @@ log = logging.getLogger(__name__)
 
 KEPT = 32  # compiled models in the cache; the least recently used go
 
+_OPTIONS = {
+    "freezing": True,
+    "cpp.dynamic_threads": True,
+    "cpp.enable_floating_point_contract_flag": "fast",
+    "cpp.enable_kernel_profile": True,
+    "assert_indirect_indexing": False,  # Indices come from our own tables.
+    "aot_inductor.compile_wrapper_opt_level": "O0",
+    # A whole HOG cell, from pixels to histogram, becomes one expression.
+    "unroll_reductions_threshold": 65,
+    "realize_acc_reads_threshold": 20,
+    "realize_opcount_threshold": 100,
+}
+
 Function = Callable[..., Sequence[Tensor]]
 
 
-def compiled(module: nn.Module, example: tuple[Tensor, ...], free_lengths: dict[int, int] | None = None) -> Function:
+def compiled(
+    module: nn.Module, example: tuple[Tensor, ...], free_lengths: dict[int, int] | None = None
+) -> Function:
     """A function that does what `module` does to contiguous tensors like `example`; failing that, the module.
 
     `free_lengths` gives the places of the arguments whose length may vary, and the most that it can be.
@@ -47,21 +62,32 @@ def compiled(module: nn.Module, example: tuple[Tensor, ...], free_lengths: dict[
 
 def _load(path: Path, device: torch.device) -> Any:
     # The public loader imports the whole compiler, which takes longer than all the rest of starting up.
-    return torch._C._aoti.AOTIModelPackageLoader(str(path), "model", False, 1, -1 if device.index is None else device.index)
+    return torch._C._aoti.AOTIModelPackageLoader(
+        str(path), "model", False, 1, -1 if device.index is None else device.index
+    )
 
 
-def _compile(module: nn.Module, example: tuple[Tensor, ...], free_lengths: dict[int, int], path: Path) -> None:
+def _compile(
+    module: nn.Module, example: tuple[Tensor, ...], free_lengths: dict[int, int], path: Path
+) -> None:
     from torch._inductor import aoti_compile_and_package
     from torch._inductor.cpp_builder import get_cpp_compiler
 
     get_cpp_compiler()
     log.info("Compiling this model for this machine. This happens once, and takes about a minute.")
-    shapes = [{0: torch.export.Dim(f"length{index}", min=2, max=free_lengths[index])} if index in free_lengths else None for index in range(len(example))]
+    shapes = [
+        {0: torch.export.Dim(f"length{index}", min=2, max=free_lengths[index])}
+        if index in free_lengths
+        else None
+        for index in range(len(example))
+    ]
     aten = torch.ops.aten
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), atomic_path(path) as scratch:
         program = torch.export.export(module, example, dynamic_shapes=shapes)
-        program = program.run_decompositions({aten.conv2d.default: _stencil, aten.avg_pool2d.default: _cell_means})
-        options = {"freezing": True, "cpp.dynamic_threads": True, "cpp.enable_kernel_profile": True}
+        program = program.run_decompositions(
+            {aten.conv2d.default: _stencil, aten.avg_pool2d.default: _cell_means, aten.pad.default: _padded}
+        )
+        options = _OPTIONS
         aoti_compile_and_package(program, package_path=str(scratch), inductor_configs=options)
     for stale in sorted(path.parent.glob("[!.]*.pt2"), key=lambda each: -each.stat().st_mtime)[KEPT:]:
         stale.unlink(missing_ok=True)
@@ -75,8 +101,9 @@ def _stencil(images: Tensor, kernels: Tensor, *options: Any) -> Tensor:
     if kernels.shape[1:] != (1, 3, 3) or options:
         return NotImplemented
     _, _, height, width = images.shape
+    kernels = kernels[:, 0].permute(1, 2, 0).contiguous()
     taps = (
-        images[:, 0, y : y + height - 2, x : x + width - 2, None] * kernels[:, 0, y, x]
+        images[:, 0, y : y + height - 2, x : x + width - 2, None] * kernels[y, x]
         for y in range(3)
         for x in range(3)
     )
@@ -87,7 +114,22 @@ def _cell_means(images: Tensor, size: list[int], *options: Any) -> Tensor:
     if options or images.dim() != 4:
         return NotImplemented
     cells = images.permute(0, 2, 3, 1).unflatten(2, (-1, size[1])).unflatten(1, (-1, size[0]))
-    return cells.mean((2, 4)).permute(0, 3, 1, 2)
+    return _stored(cells.mean((2, 4))).permute(0, 3, 1, 2)
+
+
+def _padded(images: Tensor, widths: list[int], mode: str = "constant", *options: Any) -> Tensor:
+    if mode != "replicate" or widths != [1, 1, 1, 1]:
+        return NotImplemented
+    images = _stored(images)
+    wider = torch.cat([images[..., :1], images, images[..., -1:]], dim=-1)
+    return torch.cat([wider[..., :1, :], wider, wider[..., -1:, :]], dim=-2)
+
+
+def _stored(values: Tensor) -> Tensor:
+    """Computed once and kept in this order, rather than again by each expression that reads it."""
+    from torch._inductor.inductor_prims import force_stride_order
+
+    return force_stride_order(values, torch.empty(values.shape, device="meta").stride())
 
 
 def _digest(module: nn.Module, example: tuple[Tensor, ...]) -> str:
@@ -103,4 +145,6 @@ def _digest(module: nn.Module, example: tuple[Tensor, ...]) -> str:
 
 @cache
 def _say_once(reason: str) -> None:
-    log.warning("Running uncompiled, which finds the same people more slowly. A C++ compiler is needed: %s", reason)
+    log.warning(
+        "Running uncompiled, which finds the same people more slowly. A C++ compiler is needed: %s", reason
+    )

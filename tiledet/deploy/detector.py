@@ -49,7 +49,9 @@ class Detector:
         scene: what a tile model was trained for; None for ISM.
     """
 
-    def __init__(self, module: nn.Module, scene: Scene | None, min_score: float, device: torch.device) -> None:
+    def __init__(
+        self, module: nn.Module, scene: Scene | None, min_score: float, device: torch.device
+    ) -> None:
         self.module, self.scene, self.min_score, self.device = module, scene, min_score, device
         self.seat_ids = tuple(seat.id for seat in scene.room.all_seats) if scene else ()
 
@@ -78,7 +80,9 @@ class _Tiles(Detector):
     module: TileDetector
     scene: Scene
 
-    def __init__(self, module: TileDetector, scene: Scene, min_score: float, device: torch.device, compiled: bool) -> None:
+    def __init__(
+        self, module: TileDetector, scene: Scene, min_score: float, device: torch.device, compiled: bool
+    ) -> None:
         super().__init__(module, scene, min_score, device)
         partial = PartialDetector(module)
         self._everywhere = (
@@ -87,7 +91,9 @@ class _Tiles(Detector):
             torch.ones(len(module.seats), dtype=torch.bool, device=device),
         )
         example = torch.from_numpy(scene.background).to(device), *self._everywhere
-        self._partial = compiling.compiled(partial, example, {2: partial.chunk_count}) if compiled else partial
+        self._partial = (
+            compiling.compiled(partial, example, {2: partial.chunk_count}) if compiled else partial
+        )
 
     def stream(self, track: bool = False) -> Stream:
         search = TileSearch(self.module, self.scene, self._partial, self._fit, min_score=self.min_score)

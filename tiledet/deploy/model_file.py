@@ -41,7 +41,9 @@ def read_model(path: Path | str) -> tuple[nn.Module, Scene | None]:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["tiledet"])
             if header["version"] > FORMAT_VERSION:
-                raise InputError(f"{path}: is in format {header['version']}, from a newer tiledet; upgrade to open it")
+                raise InputError(
+                    f"{path}: is in format {header['version']}, from a newer tiledet; upgrade to open it"
+                )
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         return _module(header, tensors).eval().requires_grad_(False), _scene(header, tensors)
     except InputError:
@@ -69,7 +71,9 @@ def _module(header: dict[str, Any], tensors: dict[str, Tensor]) -> nn.Module:
 def _scene(header: dict[str, Any], tensors: dict[str, Tensor]) -> Scene | None:
     if "camera" not in header:
         return None
-    background = cv2.cvtColor(cv2.imdecode(tensors["background.png"].numpy(), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+    background = cv2.cvtColor(
+        cv2.imdecode(tensors["background.png"].numpy(), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB
+    )
     return Scene(Camera.from_dict(header["camera"]), background, Room.model_validate(header["room"]))
 
 
@@ -78,4 +82,6 @@ def _prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def _unprefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(f"{prefix}."): values for name, values in tensors.items() if name.startswith(prefix)}
+    return {
+        name.removeprefix(f"{prefix}."): values for name, values in tensors.items() if name.startswith(prefix)
+    }

@@ -96,37 +96,34 @@ Band = Panorama | Overhead
 def bands(
     height: float, heading: float, reach: float, *, person_px: float, size_ratio: float, row_px: float
 ) -> Iterator[Band]:
-    """Bands from the foot of a camera `height` metres up, out to `reach` metres.
+    """Bands from `reach` metres away in to the foot of a camera `height` metres up.
 
     People are about `person_px` tall in each, and differ by about `size_ratio` within one. Rings of tiles
     lie `row_px` apart. A panorama's seam is opposite the azimuth `heading`, in radians.
     """
-    drop = height - STATURE / 2
-    near = max(drop / np.tan(np.radians(OVERHEAD_DEG)), 2 * RADIUS)
-    if height > STATURE + 2 * RADIUS:
-        distance = np.hypot(near / 2, drop)
-        yield Overhead(
-            far=near, drop=drop, pixels_per_metre=_scales(near / 2, height, person_px)[1] / distance
-        )
-    while near < reach:
-        distances = near * np.geomspace(1, 4, 400)
+    drop, far = height - STATURE / 2, reach
+    nearest = max(drop / np.tan(np.radians(OVERHEAD_DEG)), 2 * RADIUS)
+    # Inward, so that the band which is left part empty is the narrowest, and not the widest.
+    while far > 1.001 * nearest:
+        distances = np.geomspace(far, max(far / 4, nearest), 400)
         scales = _scales(distances, height, person_px)
         growth = np.abs(np.log(scales / scales[0])).max(axis=1)
-        end = np.argmax(np.append(growth[:-1] > np.log(size_ratio), True))
-        depressions = np.arctan2(drop, distances)
+        end = int(np.argmax(np.append(growth[:-1] > np.log(size_ratio), True)))
+        rows = np.abs(np.diff(np.arctan2(drop, distances))) / row_px
         # The scale sets how far the rings reach, and that sets the best scale: two rounds settle it.
         for _ in range(2):
             scale = scales[end // 2]
-            rows = np.abs(np.diff(depressions)) * scale[1] / row_px
-            walked = np.append(0, np.maximum(rows, np.diff(np.log(distances)) / np.log(RING_RATIO)).cumsum())
+            walked = np.maximum(rows * scale[1], -np.diff(np.log(distances)) / np.log(RING_RATIO))
+            walked = np.append(0, walked.cumsum())
             count = int(np.clip(round(walked[end]), 1, MAX_RINGS))
-            end = min(np.searchsorted(walked, count), len(walked) - 1)
-        marks = np.interp(np.arange(2 * count + 1) / 2, walked, distances)
+            end = min(int(np.searchsorted(walked, count)), len(walked) - 1)
+        marks = np.interp(np.linspace(min(count, walked[-1]), 0, 2 * count + 1), walked, distances)
         origin = np.array([heading, np.arctan2(drop, marks[1])])
-        yield Panorama(
-            near=near, far=marks[-1], scale=scale, origin=origin, rings=marks[::2], ring_centres=marks[1::2]
-        )
-        near = marks[-1]
+        yield Panorama(near=marks[0], far=far, scale=scale, origin=origin, rings=marks[::2], ring_centres=marks[1::2])
+        far = marks[0]
+    if height > STATURE + 2 * RADIUS:
+        scale = _scales(far / 2, height, person_px)[1] / np.hypot(far / 2, drop)
+        yield Overhead(far=far, drop=drop, pixels_per_metre=scale)
 
 
 def _scales(distance: np.ndarray | float, height: float, person_px: float) -> np.ndarray:

@@ -6,6 +6,7 @@ have a crop each; ours share bands, so that neighbours share their HOG cells.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -53,16 +54,26 @@ class Tiles:
 
 @dataclass(frozen=True)
 class Tiling:
-    """`grid` (H, W, 2) gives the frame pixel that each strip pixel shows; NaN where the lens has none."""
+    """The tiles, and their strip.
+
+    Attributes:
+        grid: (H, W, 2) the frame pixel that each strip pixel shows; NaN where the lens has none.
+        window: every tile's (width, height) in the strip.
+    """
 
     tiles: Tiles
     grid: np.ndarray
+    window: tuple[int, int]
+
+
+def tile_floor(scene: Scene, *, shape: str, **settings: Any) -> Tiling:
+    """Tile by a recipe, whose `shape` is "bands" or "squares"."""
+    return {"bands": band_tiling, "squares": square_tiling}[shape](scene, **settings)  # type: ignore[operator]
 
 
 def band_tiling(
     scene: Scene,
     *,
-    window: Sequence[int],
     stride: Sequence[int],
     person_px: float,
     size_ratio: float,
@@ -72,13 +83,14 @@ def band_tiling(
 ) -> Tiling:
     """Tiles on rings about the camera's foot, and around each seat out to `seat_search` metres (Dibra 4.6).
 
-    `window` and `stride` are (width, height) in strip pixels; see `bands` for `person_px` and `size_ratio`.
+    `stride` is (across, down) in strip pixels; see `bands` for `person_px` and `size_ratio`.
     People count if they are at least the share `smallest` of the frame's shorter side.
     """
     camera, step = scene.camera, np.array(stride)
+    window = np.rint(person_px * np.array([2 / 3, 4 / 3]) / step).astype(int) * step
     forward = camera.rotation[2] - 1e-3 * camera.rotation[1]
-    reach = 1.5 * STATURE * camera.matrix[:2, :2].max() / _min_px(camera, smallest)
     sitters, seats = _around_seats(scene, seat_search, sitting)
+    reach = _reach(scene, sitters, seats, smallest)
     pieces, count = [], 0
     heading = np.arctan2(forward[1], forward[0])
     for band in bands(
@@ -91,7 +103,7 @@ def band_tiling(
         here = (band.near <= distance) & (distance < band.far)
         tiles = _in_view(camera, standing, sitters[here], seats[here], smallest)
         if len(tiles):
-            pieces.append(_on_band(camera, band, tiles, np.array(window), step))
+            pieces.append(_on_band(camera, band, tiles, window, step))
             _check_count(scene, count := count + len(pieces[-1].tiles))
     return _joined(scene, pieces)
 
@@ -107,13 +119,14 @@ def square_tiling(
 ) -> Tiling:
     """The paper's: squares of `side` metres at 50% overlap, each with its cylinder's box as its window."""
     camera = scene.camera
-    reach = STATURE * camera.matrix[:2, :2].max() / _min_px(camera, smallest)
+    sitters, seats = _around_seats(scene, seat_search, sitting)
+    reach = _reach(scene, sitters, seats, smallest)
     outline = np.array(scene.room.floor or camera.centre[:2] + [[-reach], [reach]])
     low, high = outline.min(axis=0), outline.max(axis=0)
     _check_count(scene, int(np.prod((high - low) / side) / 10))
     squares = np.stack(np.meshgrid(*map(np.arange, low + side / 2, high, [side / 2] * 2)), -1).reshape(-1, 2)
     tiles = _in_view(
-        camera, squares[standable(scene, squares)], *_around_seats(scene, seat_search, sitting), smallest
+        camera, squares[standable(scene, squares)], sitters, seats, smallest
     )
     _check_count(
         scene, len(tiles) * 20
@@ -126,12 +139,25 @@ def square_tiling(
         # A margin, as in Dalal and Triggs, puts the outline of the body inside the window.
         scale = 1.15 * (tile.boxes[0, 2:] - tile.boxes[0, :2]) / window
         tile = replace(tile, steps=np.eye(2)[None] * side / 2, axes=np.diag(scale)[None])
-        pieces.append(Tiling(tile, (tile.boxes[0, :2] + tile.boxes[0, 2:]) / 2 - 0.5 + pixels * scale))
+        pieces.append(Tiling(tile, (tile.boxes[0, :2] + tile.boxes[0, 2:]) / 2 - 0.5 + pixels * scale, (window[0], window[1])))
     return _joined(scene, pieces)
 
 
 def _min_px(camera: Camera, smallest: float) -> float:
     return max(smallest * min(camera.size), 20)
+
+
+def _reach(scene: Scene, sitters: np.ndarray, seats: np.ndarray, smallest: float) -> float:
+    """How many metres from the camera's foot the furthest person worth detecting can be."""
+    camera = scene.camera
+    pixels = np.stack(np.meshgrid(*(np.linspace(0, side - 1, 12) for side in camera.size)), axis=-1)
+    rays = camera.rays(pixels.reshape(-1, 2))[:, :2]
+    limit = 2 * STATURE * camera.matrix[:2, :2].max() / _min_px(camera, smallest)
+    probes = np.geomspace(0.3, limit, 160)[:, None, None] * rays / np.hypot(*rays.T).clip(1e-9)[:, None]
+    probes = np.vstack([probes.reshape(-1, 2) + camera.centre[:2], np.reshape(scene.room.floor or [], (-1, 2))])
+    corners = np.arange(len(probes)) >= len(rays) * 160
+    tiles = _in_view(camera, probes[corners | standable(scene, probes)], sitters, seats, smallest)
+    return 1.02 * np.hypot(*(tiles.positions - camera.centre[:2]).T).max(initial=0)
 
 
 def _around_seats(scene: Scene, radius: float, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -220,7 +246,7 @@ def _on_band(camera: Camera, band: Band, tiles: Tiles, window: np.ndarray, strid
     tiles = tiles[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
     across = (columns[:, None] * stride[0] + np.arange(stride[0])).ravel()
     down = np.arange(top * stride[1], cells[:, 1].max() * stride[1] + window[1])
-    return Tiling(tiles, to_frame(_window_pixels(across, down) - window / 2))
+    return Tiling(tiles, to_frame(_window_pixels(across, down) - window / 2), (int(window[0]), int(window[1])))
 
 
 def _window_pixels(across: np.ndarray, down: np.ndarray) -> np.ndarray:
@@ -243,7 +269,7 @@ def _joined(scene: Scene, pieces: list[Tiling]) -> Tiling:
     tiles.corners[:, 0] += np.cumsum([0, *(grid.shape[1] for grid in grids)])[piece]
     rings = np.where(tiles.postures[:, None] == STANDING, np.column_stack([piece, tiles.families]), 0)
     families = np.unique(np.column_stack([tiles.seats, rings]), axis=0, return_inverse=True)[1]
-    return Tiling(replace(tiles, families=families), np.concatenate(grids, axis=1, dtype=np.float32))
+    return Tiling(replace(tiles, families=families), np.concatenate(grids, axis=1, dtype=np.float32), pieces[0].window)
 
 
 def _check_count(scene: Scene, count: int) -> None:

@@ -8,7 +8,9 @@ import numpy as np
 from tiledet.scene.camera import Camera
 from tiledet.synth.meshes import turn_about_z
 from tiledet.synth.shading import Light, shade
-from tiledet.synth.sprites import AIM, PIXELS_PER_METRE, Sprite
+from tiledet.synth.sprites import AIM, PIXELS_PER_METRE, Sprite, View
+
+MIN_BOX_WIDTH = 0.6  # metres, about the torso: a box that hugged a walker would pulse with each step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +40,10 @@ class Projector:
         pixels = np.stack(np.meshgrid(*map(np.arange, camera.size)), axis=-1)
         self.rays = np.nan_to_num(camera.rays(pixels)).astype(np.float32)
 
+    def view(self, position: np.ndarray) -> View:
+        """The view whose renders suit a figure at the floor point `position` (2,)."""
+        return View.nearest(np.hypot(*(position - self.centre[:2])), self.centre[2] - AIM[2])
+
     def patch(
         self,
         sprite: Sprite,
@@ -59,9 +65,10 @@ class Projector:
         x, y = sprite.view.camera.matrix[:2, 2] - sprite.layers.corner
         to_sprite = np.stack([focal * right + x * forward, focal * down + y * forward, forward])
 
-        rays = (
-            np.pad(sprite.outline, ((0, 0), (0, 0), (0, 1)), constant_values=1) @ np.linalg.inv(to_sprite).T
-        )
+        outline = np.ones((2, sprite.outline.shape[1] + 2, 3))
+        outline[:, 2:, :2] = sprite.outline
+        outline[:, :2, :2] = (x, y) + np.array([(-0.5, 0), (0.5, 0)]) * MIN_BOX_WIDTH * PIXELS_PER_METRE
+        rays = outline @ np.linalg.inv(to_sprite).T
         body, whole = self.camera.project(self.centre + rays) + 0.5
         low, high = np.fmin.reduce(whole), np.fmax.reduce(whole)
         if np.isnan(body).all():

@@ -1,5 +1,6 @@
 """Who stands and sits where in a virtual frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -46,9 +47,14 @@ class Crowds:
         self._weights = weights[standing] / weights[standing].sum()
         self._mean_area = float(self._weights @ areas[standing])
 
-    def draw(self, rng: np.random.Generator, density: float = 1) -> list[Person]:
-        """At `density` 1, standing people cover a quarter or so of the picture, and a third of the seats are taken."""
-        taken = rng.permutation(self._seats_in_view)
+    def draw(
+        self, rng: np.random.Generator, density: float = 1, among: Sequence[Person] = ()
+    ) -> list[Person]:
+        """People who keep clear of those that they are `among`.
+
+        At `density` 1, those standing cover a quarter or so of the picture, and a third of the seats are taken.
+        """
+        taken = rng.permutation(np.setdiff1d(self._seats_in_view, [other.seat for other in among]))
         taken = taken[rng.random(len(taken)) < density * rng.uniform(0.05, 0.55)]
         people = [self.seated(seat, rng) for seat in taken[:MAX_PEOPLE]]
         if not len(self._standing):
@@ -62,7 +68,7 @@ class Crowds:
         places = leaders[group] + spread * rng.standard_normal((len(group), 2))
         headings = rng.uniform(0, 2 * np.pi, len(leaders))[group] + rng.normal(0, 0.8, len(group))
         free = standable(self._scene, places)
-        occupied = np.array([person.position for person in people]).reshape(-1, 2)
+        occupied = np.array([person.position for person in [*among, *people]]).reshape(-1, 2)
         for place, heading in zip(places[free], headings[free], strict=True):
             if len(people) - len(taken) < wanted and (np.hypot(*(occupied - place).T) > PERSONAL_SPACE).all():
                 people.append(Person(position=place, heading=heading))

@@ -18,11 +18,11 @@ from tiledet.synth.poses import bone_transforms, sitting_pose, skin, upright_pos
 SEAT_HEIGHT = 0.45
 
 
-def person(rng: np.random.Generator, *, sitting: bool) -> Mesh:
-    """A dressed, posed body whose torso is over the origin."""
+def person(rng: np.random.Generator, *, sitting: bool, gait: float | None = None) -> Mesh:
+    """A dressed, posed body whose torso is over the origin. See `upright_pose` for `gait`."""
     body = population()[rng.integers(len(population()))]
     mesh, weights = dress(body, rng, carrying=not sitting)
-    transforms = bone_transforms(body, sitting_pose(rng) if sitting else upright_pose(rng))
+    transforms = bone_transforms(body, sitting_pose(rng) if sitting else upright_pose(rng, gait))
     vertices = skin(mesh.vertices, weights, transforms)
     torso = transforms[BONES["spine_03"]] @ np.append(body.joint("spine_03"), 1)
     # The hip joints are a hand's breadth above what one sits on.

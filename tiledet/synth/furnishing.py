@@ -15,23 +15,31 @@ FAR = 1e4
 
 
 class Furnishing:
-    """The furniture of `scene` in the picture of `camera`, whose empty view is `background`."""
+    """The furniture of `scene` in the picture of `camera`, which is the scene's own at any size.
 
-    def __init__(self, scene: Scene, camera: Camera, background: np.ndarray) -> None:
+    Unless `hiding`, it is only part of the empty view, and people are drawn over it.
+    """
+
+    def __init__(self, scene: Scene, camera: Camera, *, hiding: bool = True) -> None:
+        self.background = background = cv2.resize(scene.background, camera.size, interpolation=cv2.INTER_AREA)
+        self.exposure = np.clip(
+            np.percentile(background, 90) / 210, 0.5, 1.1
+        )  # People are as dim as the room.
+        self.seats = scene.room.all_seats
         self.depth = np.full(background.shape[:2], FAR, np.float32)
-        for solid in solids(scene, chairs=False):
+        for solid in solids(scene, chairs=False) if hiding else []:
             layers = render_solid(solid.mesh, camera)
             _keep_nearer(self.depth, layers)
         self.chairs = {
             index: render_solid(chair_mesh(seat), camera)
-            for index, seat in enumerate(scene.room.all_seats)
-            if seat.chair
+            for index, seat in enumerate(self.seats)
+            if seat.chair and hiding
         }
         # A real chair is seldom just like its model, so a margin around each is painted out with it.
         self._footprints, self._colours = {}, {}
         holes = np.zeros(self.depth.shape, np.uint8)
         for index, layers in self.chairs.items():
-            region = _region(layers)
+            region = layers.region
             seen = (layers.parts > 0) & (layers.depth < self.depth[region])
             margin = np.ones((max(seen.shape) // 12 + 1,) * 2, np.uint8)
             grown = cv2.dilate(seen.astype(np.uint8), margin) > 0
@@ -39,18 +47,17 @@ class Furnishing:
             self._colours[index] = background[region][seen]
             holes[region] |= self._footprints[index]
         self._bare = cv2.inpaint(background, holes, 3, cv2.INPAINT_TELEA)
-        self._background = background
 
     def arranged(self, moved: set[int]) -> Canvas:
         """The empty view without the chairs `moved`, and the depth of all that is left in it."""
-        canvas = Canvas(self._background, self.depth)
+        canvas = Canvas(self.background, self.depth)
         for index in sorted(moved & self.chairs.keys()):
-            region = _region(self.chairs[index])
+            region = self.chairs[index].region
             np.copyto(canvas.image[region], self._bare[region], where=self._footprints[index][..., None])
         for index in sorted(self.chairs.keys() - moved):
             layers = self.chairs[index]
-            region = _region(layers)
-            np.copyto(canvas.image[region], self._background[region], where=layers.parts[..., None] > 0)
+            region = layers.region
+            np.copyto(canvas.image[region], self.background[region], where=layers.parts[..., None] > 0)
             _keep_nearer(canvas.depth, layers)
         return canvas
 
@@ -71,11 +78,6 @@ def render_solid(solid: trimesh.Trimesh, camera: Camera, *, edge: float = 0.35) 
     return render(mesh, camera, two_sided=True)
 
 
-def _region(layers: Layers) -> tuple[slice, slice]:
-    (left, top), (height, width) = layers.corner, layers.parts.shape
-    return np.s_[top : top + height, left : left + width]
-
-
 def _keep_nearer(depth: np.ndarray, layers: Layers) -> None:
-    region = depth[_region(layers)]
+    region = depth[layers.region]
     np.minimum(region, layers.depth, out=region, where=layers.parts > 0)

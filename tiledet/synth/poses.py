@@ -22,11 +22,14 @@ class Pose:
     head: np.ndarray
 
 
-def upright_pose(rng: np.random.Generator) -> Pose:
-    """Walking or standing, with arms that swing, rest, hold something, wave or clap."""
-    walking = rng.random() < 0.7
+def upright_pose(rng: np.random.Generator, gait: float | None = None) -> Pose:
+    """Walking or standing, with arms that swing, rest, hold something, wave or clap.
+
+    Given a `gait`, in radians of the walking cycle, the figure walks and is that far on.
+    """
+    walking = rng.random() < 0.7 or gait is not None
     stride = rng.uniform(14, 28) if walking else rng.uniform(0, 6)
-    phase = rng.uniform(0, 2 * np.pi)
+    phase = rng.uniform(0, 2 * np.pi) + (gait or 0)
     legs, arms = [], []
     for step in (phase, phase + np.pi):
         hip = stride * (np.sin(step) + 0.2)

@@ -28,6 +28,12 @@ class Layers:
     depth: np.ndarray
     corner: np.ndarray
 
+    @property
+    def region(self) -> tuple[slice, slice]:
+        """The crop's rows and columns in the image."""
+        (left, top), (height, width) = self.corner, self.parts.shape
+        return np.s_[top : top + height, left : left + width]
+
 
 def render(mesh: Mesh, camera: Camera, *, two_sided: bool = False) -> Layers:
     """The lens bends only vertices, so faces have to be small where it is wide.

@@ -76,9 +76,8 @@ class TileDetector(nn.Module):
         self.rivalry = Rivalry(**rivalry)
 
         count = len(layout["postures"])
-        self.candidates = min(count, max(96, count // 64)) if rank else count
+        self.candidates = min(count, max(256, min(count // 24, 1024))) if rank else count
         self.corners = nn.Buffer(layout["corners"] // torch.tensor(stride), persistent=False)
-        self.neighbours = nn.Buffer(_neighbours(self.corners, layout["seats"]), persistent=False)
         self.seats = nn.Buffer(layout["seats"], persistent=False)
         self.limits = nn.Buffer(torch.tensor([*size, *size], dtype=torch.float), persistent=False)
         self.background = nn.Buffer(self.look(torch.zeros(size[1], size[0], 3, dtype=torch.uint8)))
@@ -112,10 +111,10 @@ class TileDetector(nn.Module):
         )[0]
 
     def inputs(self, look: Tensor, background: Tensor) -> Tensor:
-        """All that is computed before the first learned weight."""
-        if not self.learned:
-            return look
-        return compare(look, background if self.background_cue else look)
+        """(rows, columns, channels): all that is computed before the first learned weight."""
+        if self.learned:
+            look = compare(look, background if self.background_cue else look)
+        return look.permute(1, 2, 0).contiguous()
 
     def find(
         self, look: Tensor, background: Tensor, corners: Tensor | None = None, enabled: Tensor | None = None
@@ -148,22 +147,11 @@ class TileDetector(nn.Module):
         scores = self.bank.shared_scores(features, corners)[0]
         if enabled is not None:
             scores = torch.where(enabled, scores, -1e4)
-        peaks = torch.where(scores >= scores[self.neighbours].amax(1), scores, -1e4)
-        best, tiles = peaks.topk(self.candidates)
-        return tiles, best > -1e4
+        best, tiles = scores.topk(self.candidates)
+        return tiles, best > -1.0  # Past the margin, the second stage was never trained.
 
 
 def surviving(scores: Tensor, min_score: float) -> Tensor:
     """The indices of the hypotheses to report, best first."""
     kept = ((scores >= min_score) & (scores > 0)).nonzero()[:, 0]
     return kept[scores[kept].argsort(descending=True)]
-
-
-def _neighbours(corners: Tensor, seats: Tensor) -> Tensor:
-    """(T, 4) the tiles of the same seat, or of none, one cell to each side; a tile itself for a lack."""
-    places = torch.cat([corners + 1, seats[:, None] + 1], dim=1)
-    weights = torch.tensor([1, 1 << 24, 1 << 40])
-    keys, order = (places * weights).sum(1).sort(stable=True)
-    wanted = (places * weights).sum(1, keepdim=True) + torch.tensor([-1, 1, -(1 << 24), 1 << 24])
-    found = torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)
-    return torch.where(keys[found] == wanted, order[found], torch.arange(len(keys))[:, None])

@@ -1,6 +1,6 @@
 """What the heads read: HOG, and for the default recipe a small learned layer over it.
 
-Maps are (N, rows, columns, channels).
+A look is (channels, rows, columns); the maps made from it are (N, rows, columns, channels).
 """
 
 import torch
@@ -19,43 +19,39 @@ class Look(nn.Module):
 
     def __init__(self, grid: Tensor, size: tuple[int, int], hog: Hog, toned: bool) -> None:
         super().__init__()
-        self.strip, self.hog, self.toned = Strip(grid, size), hog, toned
+        self.strip, self.hog, self.toned = Strip(grid, size, hog.cell), hog, toned
         inside = -F.max_pool2d(-self.strip.inside[None].float(), hog.cell)[0]
         self.inside = nn.Buffer(inside.unflatten(1, (-1, CHUNK // hog.cell)), persistent=False)
 
     def forward(self, frame: Tensor, chunks: Tensor | None = None) -> Tensor:
-        """(rows, columns, channels), which are 0 outside the frame."""
+        """(channels, rows, columns), which are 0 outside the frame."""
         green, colours = self.strip(frame, chunks)
-        # The square root evens out shade and sun, and the offset keeps it from amplifying noise in black.
-        cells = self.hog(_tone(green)[None])[0]
-        inside = in_chunks(self.inside, chunks)[:, :, None]
+        cells = self.hog(_tone(green)[None])[0].permute(2, 0, 1)
+        inside = in_chunks(self.inside, chunks)
         if not self.toned:
-            return cells * inside[: cells.shape[0], : cells.shape[1]]
-        quarters = F.pixel_unshuffle(F.avg_pool2d(_tone(colours), self.hog.cell // 4), 2)
-        return torch.cat([cells, quarters.permute(1, 2, 0)], dim=-1) * inside
+            return cells * inside[: cells.shape[1], : cells.shape[2]]
+        return torch.cat([cells * inside, _tone(colours).flatten(0, 1) * inside])
 
 
 def _tone(values: Tensor) -> Tensor:
+    """The root evens out shade and sun, and the offset keeps it from amplifying noise in black."""
     return torch.sqrt((values + 8) * (1 / 263))
 
 
 def compare(look: Tensor, background: Tensor) -> Tensor:
     """A toned look's HOG, its difference from the background's, and `CUES` of change and colour."""
-    bins = look.shape[-1] - 12
-    change = look - background
-    red, green, blue = change[..., bins:].chunk(3, dim=-1)
-    lighter = (red + green + blue) * (1 / 3)
-    hue = (red - green).abs() + (blue - green).abs()
-    amount = lighter.abs() + 0.5 * hue
-    tones = look[..., bins:]
+    hog, red, green, blue = look.split([look.shape[0] - 12, 4, 4, 4])
+    hog_change, redder, greener, bluer = (look - background).split([hog.shape[0], 4, 4, 4])
+    lighter = (redder + greener + bluer) * (1 / 3)
+    hue_change = (redder - greener).abs() + (bluer - greener).abs()
     cues = [
-        _squashed(amount),
-        _squashed(lighter.mean(-1, keepdim=True)),
-        _squashed(hue.mean(-1, keepdim=True)),
-        2 * tones[..., 4:8].mean(-1, keepdim=True) - 1,
-        _squashed((tones[..., :4] - tones[..., 8:]).mean(-1, keepdim=True)),
+        _squashed(lighter.abs() + 0.5 * hue_change),
+        _squashed(lighter.mean(0, keepdim=True)),
+        _squashed(hue_change.mean(0, keepdim=True)),
+        2 * green.mean(0, keepdim=True) - 1,
+        _squashed((red - blue).mean(0, keepdim=True)),
     ]
-    return torch.cat([look[..., :bins], change[..., :bins], torch.cat(cues, dim=-1)], dim=-1)
+    return torch.cat([hog, hog_change, torch.cat(cues)])
 
 
 def _squashed(change: Tensor) -> Tensor:

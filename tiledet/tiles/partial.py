@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tiledet.tiles.detector import TileDetector
+from tiledet.tiles.strip import in_chunks
 
 
 class PartialDetector(nn.Module):
@@ -12,7 +13,9 @@ class PartialDetector(nn.Module):
         self.detector = detector
         self.chunk_count = detector.look.inside.shape[1]
 
-    def forward(self, frame: Tensor, background: Tensor, chunks: Tensor, enabled: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, frame: Tensor, background: Tensor, chunks: Tensor, enabled: Tensor
+    ) -> tuple[Tensor, ...]:
         """The look of the listed chunks, and then what `TileDetector.find` gives.
 
         Args:
@@ -23,8 +26,10 @@ class PartialDetector(nn.Module):
         detector, per_chunk = self.detector, self.detector.columns_per_chunk
         look = detector.look(frame, chunks)
         if detector.learned:
-            background = background.unflatten(1, (-1, per_chunk)).index_select(1, chunks).flatten(1, 2)
-        places = chunks.new_zeros(self.chunk_count).scatter(0, chunks, torch.arange(chunks.shape[0], device=chunks.device))
+            background = in_chunks(background.unflatten(2, (-1, per_chunk)), chunks)
+        places = chunks.new_zeros(self.chunk_count).scatter(
+            0, chunks, torch.arange(chunks.shape[0], device=chunks.device)
+        )
         columns, rows = detector.corners.unbind(1)
         columns = places[columns // per_chunk] * per_chunk + columns % per_chunk
         corners = torch.stack([columns * enabled, rows], dim=1)

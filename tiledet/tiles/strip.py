@@ -12,9 +12,10 @@ class Strip(nn.Module):
     Args:
         grid: (H, W, 2) the frame pixel, x then y, that each strip pixel shows; NaN for none.
         size: the frame's (width, height).
+        cell: the side of a HOG cell, in strip pixels.
     """
 
-    def __init__(self, grid: Tensor, size: tuple[int, int]) -> None:
+    def __init__(self, grid: Tensor, size: tuple[int, int], cell: int) -> None:
         super().__init__()
         grid = nn.functional.pad(grid, [0, 0, 0, -grid.shape[1] % CHUNK], value=torch.nan)
         last = torch.tensor(size) - 1
@@ -25,7 +26,8 @@ class Strip(nn.Module):
         points = grid.nan_to_num(0).clamp(min=0).minimum(last)
         low = (points - (spread - 1) / 2).floor().clamp(min=0).minimum(last - spread).clamp(min=0)
         high = (low + spread).minimum(last)
-        nearest = ((points[::2, ::2] + points[1::2, 1::2]) / 2).round()
+        middles = nn.functional.avg_pool2d(points.permute(2, 0, 1), cell // 2).permute(1, 2, 0).round()
+        quarters = torch.stack([middles[y::2, x::2] for y in (0, 1) for x in (0, 1)])
 
         def offsets(x: Tensor, y: Tensor) -> Tensor:
             return 3 * (y[..., 1].int() * size[0] + x[..., 0].int())
@@ -34,8 +36,10 @@ class Strip(nn.Module):
             return nn.Buffer(table.unflatten(-1, (-1, chunk)).contiguous(), persistent=False)
 
         self.taps = by_chunk(torch.stack([offsets(x, y) + 1 for y in (low, high) for x in (low, high)]))
-        self.fractions = by_chunk(((points - low) / spread).permute(2, 0, 1))
-        self.colour_taps = by_chunk(offsets(nearest, nearest), CHUNK // 2)
+        # The int16 tables also keep the compiler from vectorising these look-ups, which it does badly.
+        self.fractions = by_chunk(((points - low) / spread * 256).round().short().permute(2, 0, 1))
+        self.channels = nn.Buffer(torch.arange(3, dtype=torch.int16)[:, None, None, None], persistent=False)
+        self.colour_taps = by_chunk(offsets(quarters, quarters), CHUNK // cell)
         self.inside = nn.Buffer(inside, persistent=False)
 
     def forward(self, frame: Tensor, chunks: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -43,15 +47,15 @@ class Strip(nn.Module):
 
         Returns:
             The green channel (H, W), which stands for brightness at a third of the cost, and the colours
-            (3, H / 2, W / 2).
+            (3, 4, rows, columns) in the middle of each quarter of each cell.
         """
         values = frame.reshape(-1)
         taps, colour_taps = in_chunks(self.taps, chunks), in_chunks(self.colour_taps, chunks)
-        fractions = in_chunks(self.fractions, chunks)
-        top = torch.lerp(_take(values, taps[0]), _take(values, taps[1]), fractions[0])
-        bottom = torch.lerp(_take(values, taps[2]), _take(values, taps[3]), fractions[0])
-        colours = torch.stack([_take(values[channel:], colour_taps) for channel in range(3)])
-        return torch.lerp(top, bottom, fractions[1]), colours
+        across, down = (in_chunks(self.fractions, chunks).float() * (1 / 256)).unbind(0)
+        top_left, top_right, bottom_left, bottom_right = _take(values, taps).unbind(0)
+        top = top_left + (top_right - top_left) * across
+        bottom = bottom_left + (bottom_right - bottom_left) * across
+        return top + (bottom - top) * down, _take(values, colour_taps + self.channels)
 
 
 def in_chunks(table: Tensor, chunks: Tensor | None) -> Tensor:

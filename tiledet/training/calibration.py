@@ -8,7 +8,7 @@ from tiledet.training.frames import Batch
 from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
-PRIOR_COUNT = 30  # A median of fewer scores than this is mostly noise, and leans on a wider one.
+PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 
 
 @torch.no_grad()

@@ -12,11 +12,11 @@ from rich.progress import track
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from tiledet.synth.composer import Composer, Shot
+from tiledet.synth.composer import Composer, Episode
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.features import Look
 from tiledet.training.runs import progress_console
-from tiledet.training.targets import MIN_VISIBLE, Labeller
+from tiledet.training.targets import Labeller
 
 EPISODE = 4  # frames
 SLOTS = 128  # for people, so that frames stack
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
         inputs: (N, rows, columns, channels) int8: `TileDetector.inputs` times `LEVELS`.
         labels, owners: (N, T) as in `Targets`.
         boxes, positions: (N, SLOTS, 4) and (N, SLOTS, 2); NaN in unused slots.
-        counted: (N, SLOTS) who is visible enough to be asked for.
+        visible: (N, SLOTS) the share of each person that can be seen.
     """
 
     inputs: Tensor
@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     owners: Tensor
     boxes: Tensor
     positions: Tensor
-    counted: Tensor
+    visible: Tensor
 
     def pick(self, frames: Tensor | slice) -> "Batch":
         return Batch(*(field[frames] for field in self))
@@ -53,23 +53,24 @@ class Episodes(Dataset[Batch]):
         grid = (detector.layout["grid"] + 0.5) * scale - 0.5
         self.look = Look(grid, composer.camera.size, detector.look.hog, detector.learned)
 
-    def shots(self, index: int) -> Iterator[Shot]:
+    def episode(self, index: int) -> Episode:
         """Negative indices are for validation, with figures that the others never use."""
         rng = np.random.default_rng([self.seed, abs(index), index < 0])
         return self.composer.episode(rng, EPISODE, unseen=index < 0)
 
     @torch.no_grad()
     def __getitem__(self, index: int) -> Batch:
-        frames, background = [], None
-        for shot in self.shots(index):
+        frames, episode = [], self.episode(index)
+        background = self.look(torch.from_numpy(episode.background)) if self.detector.learned else torch.empty(0)
+        for shot in episode.shots:
             look = self.look(torch.from_numpy(shot.image))
-            if background is None:
-                background = self.look(torch.from_numpy(shot.background)) if self.detector.background_cue else look
-            inputs = (self.detector.inputs(look, background) * LEVELS).round_().clamp_(-127, 127).to(torch.int8)
+            inputs = (
+                (self.detector.inputs(look, background) * LEVELS).round_().clamp_(-127, 127).to(torch.int8)
+            )
             people = np.full((SLOTS, 7), np.nan, np.float32)
             for row, person, box, visible in zip(people, shot.people, shot.boxes, shot.visible, strict=False):
-                row[:] = *box, *person.position, visible
-            fields = *self.labeller(shot), people[:, :4], people[:, 4:6], people[:, 6] >= MIN_VISIBLE
+                row[:] = *box * self.composer.to_scene, *person.position, visible
+            fields = *self.labeller(shot), people[:, :4], people[:, 4:6], people[:, 6]
             frames.append((inputs, *map(torch.from_numpy, fields)))
         return Batch(*map(torch.stack, zip(*frames, strict=True)))
 
@@ -78,7 +79,15 @@ class Frames(L.LightningDataModule):
     """Composes `count` frames once and draws batches from them or, if `streamed`, composes each afresh."""
 
     def __init__(
-        self, episodes: Episodes, *, count: int, validation: int, batch: int, streamed: bool, steps: int, workers: int
+        self,
+        episodes: Episodes,
+        *,
+        count: int,
+        validation: int,
+        batch: int,
+        streamed: bool,
+        steps: int,
+        workers: int,
     ) -> None:
         super().__init__()
         self.episodes, self.steps, self.workers = episodes, steps, workers
@@ -86,7 +95,9 @@ class Frames(L.LightningDataModule):
 
     def setup(self, stage: str) -> None:
         self.stored = self._compose(range(-(-self.count // EPISODE)), "Composing frames")
-        self.validation = self._compose(range(-1, -1 - -(-self.validation_count // EPISODE), -1), "Validation")
+        self.validation = self._compose(
+            range(-1, -1 - -(-self.validation_count // EPISODE), -1), "Validation"
+        )
 
     def train_dataloader(self) -> "_Sized":
         assert self.trainer is not None
@@ -98,15 +109,23 @@ class Frames(L.LightningDataModule):
         rng = np.random.default_rng(self.episodes.seed)
         shuffles = (rng.permutation(count) for _ in range((turns[-1] + 1) * self.batch // count + 1))
         order = torch.from_numpy(np.concatenate([*shuffles]))
-        return _Sized((self.stored.pick(order[each * self.batch :][: self.batch]) for each in turns), self.steps)
+        return _Sized(
+            (self.stored.pick(order[each * self.batch :][: self.batch]) for each in turns), self.steps
+        )
 
     def val_dataloader(self) -> list[DataLoader]:
-        frames = [self.validation.pick(slice(index, index + 1)) for index in range(len(self.validation.inputs))]
+        frames = [
+            self.validation.pick(slice(index, index + 1)) for index in range(len(self.validation.inputs))
+        ]
         return [DataLoader(frames, batch_size=None)]  # type: ignore[arg-type]
 
     def _loader(self, indices: list[int]) -> DataLoader:
         return DataLoader(
-            self.episodes, batch_size=None, sampler=indices, num_workers=self.workers, worker_init_fn=_one_thread
+            self.episodes,
+            batch_size=None,
+            sampler=indices,
+            num_workers=self.workers,
+            worker_init_fn=_one_thread,
         )
 
     def _compose(self, indices: range, title: str) -> Batch:
@@ -114,7 +133,9 @@ class Frames(L.LightningDataModule):
         first = next(episodes)
         whole = Batch(*(field.new_empty(len(indices) * EPISODE, *field.shape[1:]) for field in first))
         for index, episode in enumerate(chain([first], episodes)):
-            for target, field in zip(whole.pick(slice(index * EPISODE, (index + 1) * EPISODE)), episode, strict=True):
+            for target, field in zip(
+                whole.pick(slice(index * EPISODE, (index + 1) * EPISODE)), episode, strict=True
+            ):
                 target.copy_(field)
         return whole
 

@@ -69,7 +69,9 @@ def fit(
         for logger in trainer.loggers:
             logger.log_hyperparams(settings)
         try:
-            trainer.fit(module, data, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+            trainer.fit(
+                module, data, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True
+            )
         except SystemExit as stop:  # How Lightning passes on Ctrl-C and SIGTERM.
             log.info("The same command resumes from the last whole epoch.")
             raise KeyboardInterrupt from stop
@@ -96,7 +98,9 @@ class _EveryEpoch(Checkpoint):
 
     def on_train_epoch_end(self, trainer: L.Trainer, module: L.LightningModule) -> None:
         if not trainer.is_global_zero:
-            trainer.save_checkpoint(self.path, weights_only=False)  # All ranks take part, and the first writes.
+            trainer.save_checkpoint(
+                self.path, weights_only=False
+            )  # All ranks take part, and the first writes.
             return
         with atomic_path(self.path) as scratch:
             trainer.save_checkpoint(scratch.absolute(), weights_only=False)

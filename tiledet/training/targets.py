@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import Tiles
-from tiledet.synth.composer import Shot
+from tiledet.synth.shot import MIN_VISIBLE, Shot
 
 # NEAR tiles are off-centre on a person, and may say either. RIVAL ones are on a person of another posture
 # or seat: they may fire, but below the right tile.
 NEGATIVE, IGNORED, POSITIVE, NEAR, RIVAL = -1, 0, 1, 2, 3
 POSITIVE_STEPS, NEAR_STEPS = 0.75, 1.6  # from a tile to a person, in the spacing of the tiles there
-MIN_VISIBLE = 0.12  # about a head and a shoulder
 
 
 class Targets(NamedTuple):
@@ -22,12 +22,16 @@ class Targets(NamedTuple):
 
 
 class Labeller:
-    """`unsure` (N, 4) are the xyxy boxes of the empty view that may hold a real person."""
+    """Tiles on the scene's `unsure` boxes, where the empty view may hold a real person, give no negatives."""
 
-    def __init__(self, tiles: Tiles, unsure: np.ndarray) -> None:
+    def __init__(self, scene: Scene, tiles: Tiles) -> None:
+        unsure = np.reshape(scene.room.unsure, (-1, 4))
         self._tiles = tiles
         self.to_steps = np.linalg.inv(tiles.steps).astype(np.float32)
-        low, high = np.maximum(tiles.boxes[:, None, :2], unsure[:, :2]), np.minimum(tiles.boxes[:, None, 2:], unsure[:, 2:])
+        low, high = (
+            np.maximum(tiles.boxes[:, None, :2], unsure[:, :2]),
+            np.minimum(tiles.boxes[:, None, 2:], unsure[:, 2:]),
+        )
         larger = np.maximum(_areas(tiles.boxes)[:, None], _areas(unsure))
         on_unsure = ((high - low).clip(0).prod(axis=2) > 0.25 * larger).any(axis=1)
         self._unoccupied = np.where(on_unsure, IGNORED, NEGATIVE).astype(np.int8)

@@ -13,7 +13,7 @@ from tiledet.draw.annotate import annotate
 from tiledet.evaluation.curve import Curve
 from tiledet.evaluation.metrics import score_boxes
 from tiledet.formats.truth import Truth
-from tiledet.synth.composer import Shot
+from tiledet.synth.shot import MIN_VISIBLE, Shot
 from tiledet.tiles.bank import cut_windows, hinge
 from tiledet.tiles.detector import TileDetector, surviving
 from tiledet.training.frames import LEVELS, SLOTS, Batch
@@ -68,21 +68,24 @@ class TileModule(L.LightningModule):
         count = max(int(positive.sum()), 8 * len(labels))
         losses = {}
         chosen = positive | (labels == NEGATIVE)
+        # Insisting on those who can hardly be seen would teach the heads to guess.
+        weights = torch.where(positive, (batch.visible.gather(1, batch.owners.long()) / 0.6).clamp(max=1), chosen) / count
         if bank.rank:
             shared = bank.shared_scores(features, self.detector.corners)
-            losses["first stage"] = (hinge(shared, labels, self.hinge_power) * chosen).sum() / count / 2
+            losses["first stage"] = (hinge(shared, labels, self.hinge_power) * weights).sum() / 2
             if self.mined is not None:
-                others = shared.detach().masked_fill(positive | (labels == IGNORED), -torch.inf).flatten()
-                hardest = others.topk(min(self.mined * count, len(others))).indices
-                chosen = positive.flatten().index_fill(0, hardest, True).view_as(labels) & (labels != IGNORED)
+                hard = _best(shared, labels == NEGATIVE, self.mined * count)
+                chosen = positive | hard | _best(shared, labels > POSITIVE, count)
 
         frames, tiles = chosen.nonzero(as_tuple=True)
         windows, label = self.windows(features, frames, tiles), labels[frames, tiles]
         scores, people = bank(windows, tiles), frames * SLOTS + batch.owners[frames, tiles]
-        losses["hinge"] = (hinge(scores, label, self.hinge_power) * (label.abs() == 1)).sum() / count
+        losses["hinge"] = hinge(scores, label, self.hinge_power) @ weights[frames, tiles]
 
         right, rival = label == POSITIVE, label == RIVAL
-        best = scores.new_full((len(labels) * SLOTS,), -torch.inf).scatter_reduce(0, people[right], scores[right], "amax")
+        best = scores.new_full((len(labels) * SLOTS,), -torch.inf).scatter_reduce(
+            0, people[right], scores[right], "amax"
+        )
         rival &= best[people].isfinite()
         losses["posture"] = hinge(best[people[rival]] - scores[rival], 1, self.hinge_power).sum() / count / 2
 
@@ -93,7 +96,9 @@ class TileModule(L.LightningModule):
             box_errors = self._box_errors(boxes[on_person], batch.boxes.flatten(0, 1)[people[on_person]])
             offsets = positions[on_person] - batch.positions.flatten(0, 1)[people[on_person]]
             losses["box"] = box_errors @ weights
-            losses["position"] = 0.3 * (self.to_steps[tiles[on_person]] @ offsets[..., None]).abs().sum((1, 2)) @ weights
+            losses["position"] = (
+                0.3 * (self.to_steps[tiles[on_person]] @ offsets[..., None]).abs().sum((1, 2)) @ weights
+            )
 
         if self.global_step % 10 == 9:
             self.log_dict({f"loss/{name}": value for name, value in losses.items()})
@@ -119,7 +124,7 @@ class TileModule(L.LightningModule):
         found = self.detector.decode(self.features(batch), self.detector.corners)
         kept = surviving(found[1], 1e-3)
         present = ~batch.boxes[0, :, 0].isnan()
-        truth = Truth.of(batch.boxes[0, present].cpu(), ignore=~batch.counted[0, present].cpu())
+        truth = Truth.of(batch.boxes[0, present].cpu(), ignore=batch.visible[0, present].cpu() < MIN_VISIBLE)
         return Detections.of(*(column[kept].cpu() for column in found[:4])), truth
 
     def curve(self, results: Sequence[tuple[Detections, Truth]]) -> Curve:
@@ -139,16 +144,30 @@ class TileModule(L.LightningModule):
     def configure_optimizers(self) -> OptimizerLRScheduler:
         bank, regressor = self.detector.bank, self.detector.regressor
         # A wide linear map moves its output much further in one of Adam's steps than a narrow one does.
-        wide = [bank.templates, bank.patterns, regressor.weights, *([bank.own] if bank.rank == 0 else [])]
-        narrow = [each for each in self.parameters() if all(each is not other for other in wide)]
-        rates = [self.learning_rate / 6, self.learning_rate, self.learning_rate]
+        wide = [bank.templates, bank.patterns, regressor.weights, ]
+        # A single tile meets few people, and at the full rate would learn them by heart.
+        sparse = [bank.own, bank.bias]
+        narrow = [each for each in self.parameters() if all(each is not other for other in wide + sparse)]
+        rates = [self.learning_rate / 6, self.learning_rate / 6, self.learning_rate, self.learning_rate]
         groups = [
             {"params": wide},
+            {"params": sparse},
             {"params": [each for each in narrow if each.dim() > 1]},
             {"params": [each for each in narrow if each.dim() == 1], "weight_decay": 0},
         ]
         optimizer = torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimizer, rates, max(self.total_steps, 20), pct_start=0.1, anneal_strategy="linear", cycle_momentum=False
+            optimizer,
+            rates,
+            max(self.total_steps, 20),
+            pct_start=0.1,
+            anneal_strategy="linear",
+            cycle_momentum=False,
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+def _best(scores: Tensor, eligible: Tensor, count: int) -> Tensor:
+    """Which of the `eligible` are among the `count` that score highest."""
+    ranked = scores.detach().masked_fill(~eligible, -torch.inf).flatten()
+    return eligible & (scores >= ranked.topk(min(count, len(ranked)), sorted=False).values.min())

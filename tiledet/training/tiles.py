@@ -4,12 +4,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from tiledet.deploy.model_file import save_model
 from tiledet.scene.scene import Scene
-from tiledet.scene.tiling import Tiling, band_tiling, square_tiling
+from tiledet.scene.tiling import Tiling, tile_floor
 from tiledet.synth.composer import Composer
 from tiledet.tiles.detector import TileDetector
 from tiledet.training import runs
@@ -21,15 +20,15 @@ from tiledet.training.tile_module import TileModule
 log = logging.getLogger(__name__)
 
 
-def tile(scene: Scene, recipe: dict[str, Any]) -> Tiling:
-    settings = dict(recipe["tiling"])
-    return (square_tiling if "side" in settings else band_tiling)(scene, **settings)
-
-
 def untrained(scene: Scene, tiling: Tiling, recipe: dict[str, Any]) -> TileDetector:
-    layout = {name: torch.from_numpy(values) for name, values in {**vars(tiling.tiles), "grid": tiling.grid}.items()}
-    layout = {name: values.float() if values.is_floating_point() else values.long() for name, values in layout.items()}
-    detector = TileDetector(layout, size=scene.camera.size, **recipe["detector"])
+    layout = {
+        name: torch.from_numpy(values) for name, values in {**vars(tiling.tiles), "grid": tiling.grid}.items()
+    }
+    layout = {
+        name: values.float() if values.is_floating_point() else values.long()
+        for name, values in layout.items()
+    }
+    detector = TileDetector(layout, size=scene.camera.size, window=tiling.window, **recipe["detector"])
     detector.background.copy_(detector.look(torch.from_numpy(scene.background)))
     return detector
 
@@ -38,17 +37,21 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
     """Train by `settings`, which are conf/train.yaml's, and save the model as `output`."""
     recipe = settings["recipe"]
     torch.manual_seed(settings["seed"])
-    tiling = tile(scene, recipe)
+    tiling = tile_floor(scene, **recipe["tiling"])
     log.info("Training %d tiles; logs go to %s", len(tiling.tiles), runs.run_folder(output))
     detector = untrained(scene, tiling, recipe)
-    labeller = Labeller(tiling.tiles, np.reshape(scene.room.unsure, (-1, 4)))
-    episodes = Episodes(Composer(scene, tiling.tiles, **recipe["people"]), detector, labeller, settings["seed"])
+    labeller = Labeller(scene, tiling.tiles)
+    episodes = Episodes(
+        Composer(scene, tiling.tiles, **recipe["people"]), detector, labeller, settings["seed"]
+    )
     workers = runs.worker_count(settings["workers"])
     frames = Frames(episodes, **recipe["frames"], steps=recipe["fit"]["steps"], workers=workers)
-    module = TileModule(detector, next(episodes.shots(-1)), **recipe["fit"])
+    module = TileModule(detector, episodes.episode(-1).shots[0], **recipe["fit"])
 
     inputs = scene.background.tobytes() + tiling.grid.tobytes() + scene.room.model_dump_json().encode()
-    trainer = runs.fit(module, frames, runs.run_folder(output), settings, epochs=recipe["fit"]["epochs"], inputs=inputs)
+    trainer = runs.fit(
+        module, frames, runs.run_folder(output), settings, epochs=recipe["fit"]["epochs"], inputs=inputs
+    )
     if trainer.is_global_zero:
         standardise(module.cpu().eval(), frames.stored)
         ap = centre_threshold(module, frames.validation)

@@ -1,0 +1,41 @@
+# Dibra et al., on the same modules as the default recipe. docs/method.md maps each section to its setting.
+tiling:
+  shape: squares
+  window: [64, 128] # 3,780 features
+  side: 0.6 # metres; tiles overlap by half
+  seat_search: 0.3
+  smallest: 0.075
+  sitting: true
+
+detector:
+  hog: { cell: 8, block: 2, bins: 9, noise: 0.02 }
+  channels: 0
+  depth: 0
+  background_cue: false
+  rank: 0
+  rivalry: { overlap: 0.5, personal_space: 0.0, soft: 0.0 }
+
+people:
+  renders: 1200
+  group_share: 0.0
+  stale_share: 0.0
+  still_share: 0.0
+  hidden_share: 0.0
+  clutter: 0.25
+  furniture: true
+
+frames:
+  count: 48 # kept for the medians alone
+  validation: 24
+  batch: 4
+  streamed: true
+
+fit:
+  epochs: 10
+  steps: 250
+  learning_rate: 0.02
+  weight_decay: 0.1
+  hinge_power: 1
+  mined: null
+  quotas: [792, 720, 7000] # a tile's standing positives, sitting positives and negatives
+  regress: false
