@@ -21,6 +21,7 @@ from tiledet.survey.self_calibration import camera_from_walkers, under_torso
 from tiledet.survey.stayers import find_stayers
 from tiledet.survey.walkers import find_walkers, gathering
 
+SMALLEST_SIDE = 32  # pixels
 WORST_POINT = 0.03  # of the picture's longer side
 
 
@@ -62,6 +63,8 @@ def run(args: Namespace) -> None:
     given = None if args.background is None else read_image(args.background)
     first = next(iter(source)).image
     size = size_of(first)
+    if min(size) < SMALLEST_SIDE:
+        raise InputError(f"{source.name}: {size[0]}x{size[1]} pixels is too small a picture to show people")
     if given is not None and not has_same_aspect(given, first):
         raise InputError(f"{args.background}: has another aspect than the footage, {size[0]}x{size[1]}")
 

@@ -1,5 +1,6 @@
 """The empty view, from frames that have people in them."""
 
+import logging
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -10,6 +11,8 @@ from tiledet.survey.footage import difference, shrunk, size_of
 
 WORKING_SIDE = 256  # pixels: enough to tell which frames show the same thing
 SAME = 14  # grey levels
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ def empty_view(images: list[np.ndarray]) -> EmptyView:
     """
     small = np.stack([shrunk(image, WORKING_SIDE) for image in images])
     steadiest, unrest = _steadiest(small)
+    if np.median(unrest) > SAME:
+        logger.warning("Most of the view never holds still. If the camera moves, no scene will fit it.")
     reference = _without_lingerers(steadiest, small)
     distances = np.stack([cv2.blur(difference(image, reference), (3, 3)) for image in small])
     chosen = distances <= distances.min(0).astype(int) + SAME
@@ -36,7 +41,7 @@ def empty_view(images: list[np.ndarray]) -> EmptyView:
 
 
 def _steadiest(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The look that recurs most exactly at each place, since people sway and floors do not; and its unrest."""
+    """The look that recurs most exactly at each place, as people sway and floors do not; and its unrest."""
     count = len(images)
     distances = np.zeros((count, *images.shape[1:3], count), np.uint8)
     for a, b in combinations(range(count), 2):

@@ -13,7 +13,7 @@ from tiledet.scene.calibration import write_calibration
 from tiledet.scene.camera import Camera
 from tiledet.scene.scene import Scene
 
-DRAFT_HEADER = "# This scene has no camera yet. `tiledet edit` fits one to points on the floor.\n"
+DRAFT_HEADER = "# Begun without a camera's pose, which `tiledet edit` fits to points on the floor.\n"
 HEADER = "# Metres and degrees, Z up, floor at z = 0. Angles run counter-clockwise from +X.\n"
 EXAMPLES = """\
 # All else is optional, and `tiledet edit` draws it for you. For example:
@@ -33,7 +33,7 @@ def check_free(folder: Path) -> None:
     if file.exists():
         header, *entries = file.read_text("utf-8", "replace").splitlines(keepends=True) or [""]
         if header != DRAFT_HEADER or not all(
-            line.startswith(("background: ", "camera: lens")) for line in entries
+            line.startswith(("background: empty", "camera: lens")) for line in entries
         ):
             raise InputError(f"{file}: already exists; choose another folder, or delete it to start again")
 
@@ -45,7 +45,8 @@ def write_scene(folder: Path, scene: Scene, preview: np.ndarray) -> Path:
     write_image(picture, preview)
     text = f"{HEADER}camera: {calibration.name}\n{_background_entry(folder, scene.background)}"
     if scene.room.unsure:
-        text += "# Boxes of the background, in pixels, that may hold a person. Delete any that does not.\nunsure:\n"
+        text += "# Boxes of the background, in pixels, that may hold a person. Delete any that does not.\n"
+        text += "unsure:\n"
         text += "".join(f"  - {json.dumps([round(edge) for edge in box])}\n" for box in scene.room.unsure)
     _write_text(folder, text + EXAMPLES)
     return picture

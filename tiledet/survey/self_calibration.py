@@ -23,7 +23,7 @@ SIZE_SPREAD, SPEED_SPREAD, LEAN_SPREAD, EDGE_SPREAD = 0.05, 0.2, 0.04, 0.015
 BULGE_SPREAD = 0.5
 EDGES_WORTH = 6  # A building's edges share their errors, so all together count as this many.
 TOE = 0.12  # metres from under the torso to a silhouette's lowest point, and as much again to its highest
-MIN_WALKS, MIN_AGREEING, MAX_DOUBT = 3, 0.6, 0.12
+MIN_WALKS, MIN_AGREEING, MAX_DOUBT = 3, 0.6, 0.15
 MAX_SIGHTINGS = 1500
 
 
@@ -81,8 +81,8 @@ def camera_from_walkers(
     agreeing = walkers[(np.abs(size_error) < 3 * SIZE_SPREAD) & (np.abs(lean) < 4 * LEAN_SPREAD)]
     if len(agreeing) < MIN_AGREEING * len(walkers):
         raise InputError(
-            f"only {len(agreeing) / len(walkers):.0%} of what moves fits people on one level floor; there may be "
-            "long shadows, stairs, or furniture that hides feet. Give --camera-height, --tilt and --fov"
+            f"only {len(agreeing) / len(walkers):.0%} of what moves fits people on a level floor; "
+            "there may be long shadows, stairs, or furniture that hides feet. Give --camera-height, --tilt and --fov"
         )
     _check_walks(agreeing)
     # A hundredth of a standard error along each axis of the fit's covariance.
@@ -92,10 +92,11 @@ def camera_from_walkers(
     # Walkers who keep to one path can be explained well there by cameras that differ everywhere else.
     doubt = max(doubt, 100 * float(np.linalg.norm(steps[:, 2])))
     if not doubt <= MAX_DOUBT:
-        wanted = [name for name, has in (("--fov", lens), ("--camera-height", camera_height)) if not has]
+        wanted = [name for name, given in (("--fov", lens), ("--camera-height", camera_height)) if not given]
+        amount = f"{doubt:.0%}" if doubt < 1 else "over 100%"
         raise InputError(
-            f"the walkers leave distances uncertain by {f'{doubt:.0%}' if doubt < 1 else 'over 100%'}: too few of "
-            f"them walk from near to far and side to side. Give longer footage, or {' and '.join(wanted) or '--tilt'}"
+            f"the walkers leave distances uncertain by {amount}, as too few go from near to far and from "
+            f"side to side. Give longer footage, or {' and '.join(wanted) or '--tilt'}"
         )
     return WalkerFit(found, agreeing, doubt)
 
@@ -110,8 +111,8 @@ def under_torso(camera: Camera, feet: np.ndarray, margin: float = TOE) -> np.nda
 def _check_walks(walkers: Walkers) -> None:
     if (walks := len(set(walkers.tracks))) < MIN_WALKS:
         raise InputError(
-            f"a camera needs {MIN_WALKS} walks by people seen alone from head to foot, and this has {walks}. Give "
-            "longer footage of 5 or more frames a second, or --camera-height, --tilt and --fov"
+            f"a camera needs {MIN_WALKS} walks by people seen alone, upright and from head to foot, and this "
+            f"has {walks}. Give more, at 5 or more frames a second, or --camera-height, --tilt and --fov"
         )
 
 
@@ -144,18 +145,10 @@ class _Evidence:
         self.walkers, self.mean_height = walkers, mean_height
         self.edges = np.empty((0, 2, 2))
         _, track, counts = np.unique(walkers.tracks, return_inverse=True, return_counts=True)
-        self.middles = (walkers.heads + walkers.feet) / 2
-        # Sightings of one walker repeat one another: a track counts once, and more the further it goes.
-        spans = [np.ptp(self.middles[track == each], axis=0).max() for each in range(len(counts))]
-        self.weights = np.minimum(np.array(spans)[track] / walkers.lengths, 3) / counts[track]
-        # A stride lasts as long as most people take to move by half their height in the picture.
-        same, durations = np.diff(track) == 0, np.diff(walkers.times)
-        pace = np.linalg.norm(np.diff(self.middles, axis=0), axis=1) / walkers.lengths[1:]
-        stride = 0.5 / np.median(pace[same] / durations[same])
-        clock = walkers.times + track * (np.ptp(walkers.times) + 2 * stride)
-        later = np.searchsorted(clock, clock + stride).clip(max=len(track) - 1)
-        complete = (track[later] == track) & (clock[later] >= clock + stride)
-        self.strides = np.flatnonzero(complete), later[complete]
+        # Sightings of one walker repeat one another: a track counts by the body lengths that it covers.
+        spans = np.array([np.ptp(walkers.feet[track == each], axis=0).max() for each in range(len(counts))])
+        self.weights = np.minimum(spans[track] / walkers.lengths, 3) / counts[track]
+        self.strides = _strides(walkers)
 
     def departures(self, camera: Camera, walkers: Walkers) -> tuple[np.ndarray, np.ndarray]:
         """Each sighting's log size and its lean (N,), against an upright person of mean height."""
@@ -193,6 +186,23 @@ class _Evidence:
         for _ in range(5):
             usual = np.average(known, weights=1 / (1 + ((known - usual) / SPEED_SPREAD) ** 2))
         return speeds - usual
+
+
+def _strides(walkers: Walkers) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of sightings on one track, apart by the time that a brisk walker takes for half a length."""
+    sightings = np.arange(len(walkers))
+
+    def travel(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        moved = np.linalg.norm(walkers.feet[last] - walkers.feet[first], axis=1) / walkers.lengths[first]
+        return moved * (walkers.tracks[first] == walkers.tracks[last])
+
+    steps = travel(sightings[:-1], sightings[1:])
+    paces = steps[steps > 0] / np.diff(walkers.times)[steps > 0]
+    duration = 0.5 / np.percentile(paces, 70) if len(paces) else 1
+    clock = walkers.times + walkers.tracks * (np.ptp(walkers.times) + 2 * duration)  # rises throughout
+    later = np.searchsorted(clock, clock + duration).clip(max=len(walkers) - 1)
+    is_walking = (clock[later] >= clock + duration) & (travel(sightings, later) > 0.04)
+    return sightings[is_walking], later[is_walking]
 
 
 def _robust(errors: np.ndarray, weights: np.ndarray | float) -> np.ndarray:

@@ -1,0 +1,64 @@
+import cv2
+import numpy as np
+import pytest
+
+from tiledet.formats.frames import Frame, open_source
+from tiledet.scene.calibration import read_calibration
+from tiledet.scene.camera import Camera
+from tiledet.survey import footage
+from tiledet.survey.background import empty_view
+from tiledet.survey.stayers import find_stayers
+
+CAMERA = Camera.mounted(size=(160, 120), position=(0, 0, 3), heading_deg=90, tilt_deg=30, fov_deg=60)
+FLOOR = cv2.resize(np.random.default_rng(0).integers(130, 190, (6, 8, 3), dtype=np.uint8), CAMERA.size)
+
+
+def filmed(draw, count=30):
+    rng = np.random.default_rng(0)
+    images = [np.uint8(FLOOR + rng.normal(0.5, 2, FLOOR.shape)) for _ in range(count)]
+    for index, image in enumerate(images):
+        draw(image, index, rng)
+    return images
+
+
+@pytest.mark.parametrize("stay", [5, 18, 26])
+def test_the_floor_shows_wherever_it_was_ever_bare_for_a_while(stay):
+    def linger(image, index, rng):
+        if index < stay:
+            image[30:90, 70:88] = 40
+
+    view = empty_view(filmed(linger))
+    assert cv2.absdiff(view.image, FLOOR).max() < 12
+    assert len(find_stayers(view, CAMERA)) == 0
+
+
+def test_a_post_stays_although_people_pass_in_front():
+    def pass_post(image, index, rng):
+        image[20:100, 76:84] = 20
+        image[30:90, index * 5 : index * 5 + 18] = (200, 60, 60)
+
+    assert (empty_view(filmed(pass_post)).image[20:100, 76:84] == 20).all()
+
+
+def test_someone_who_never_leaves_is_unsure_but_a_flapping_tape_is_not():
+    def fidget(image, index, rng):
+        x, y = rng.integers(-3, 4, 2)
+        image[35 + y : 85 + y, 70 + x : 88 + x] = rng.integers(0, 120, (50, 18, 1))
+        image[108:111, 10:150] = rng.integers(0, 255, (3, 140, 1))
+
+    ((left, top, right, bottom),) = find_stayers(empty_view(filmed(fidget)), CAMERA)
+    assert 50 < left <= 70 and 15 < top <= 35 and 88 <= right < 110 and 85 <= bottom < 105
+
+
+@pytest.mark.parametrize("count", [1, 64, 65, 1000])
+def test_samples_are_even_and_bounded(count):
+    kept = np.ravel(footage.spread(Frame(n + 1, n, np.array([n])) for n in range(count)))
+    assert min(count, 32) <= len(kept) <= 64
+    assert kept[0] == 0 and kept[-1] >= 0.96 * (count - 1) and len(set(np.diff(kept))) <= 1
+
+
+def test_the_man_who_waits_in_stadtmitte_is_unsure(data):
+    folder = data / "tud-stadtmitte"
+    view = empty_view(footage.spread(open_source(folder / "frames")))
+    boxes = find_stayers(view, read_calibration(folder / "calibration.xml"))
+    assert ((boxes[:, :2] < (190, 110)) & (boxes[:, 2:] > (220, 230))).all(1).any()
