@@ -10,6 +10,8 @@ from selenium.webdriver import ActionChains, Chrome, ChromeOptions, ChromeServic
 from selenium.webdriver.support.wait import WebDriverWait
 from werkzeug.serving import make_server
 
+from tiledet import load
+from tiledet.cli.main import main
 from tiledet.editor.server import LOOPBACK, create_app
 from tiledet.scene.scene import load_scene
 
@@ -19,6 +21,11 @@ const point = new DOMPoint(x, y).matrixTransform(document.getElementById(pane).g
 return [Math.round(point.x), Math.round(point.y)];
 """
 NEAR = {"abs": 0.04}  # metres: a pointer lands on whole pixels of the screen
+
+TINY_TRAINING = [
+    *["workers=0", "trainer.accelerator=cpu", "recipe.people.renders=8", "recipe.frames.count=4"],
+    *["recipe.frames.validation=2", "recipe.fit.epochs=1", "recipe.fit.steps=2"],
+]
 
 
 class Page:
@@ -105,7 +112,7 @@ def open_page(browser, scene, camera):
     assert [line for line in browser.get_log("browser") if "/api/" not in line["message"]] == []
 
 
-def test_a_cafe_table_and_its_seats_are_built_by_mouse(open_page, scene):
+def test_a_cafe_table_and_its_seats_are_built_by_mouse_and_trained_on(open_page, scene):
     before, page = scene.read_text(), open_page()
     page.press("#tool-table")
     page.drag((1.3, 0.6, 0.74), (2, 1, 0.74), (2.7, 1.4, 0.74))
@@ -120,6 +127,10 @@ def test_a_cafe_table_and_its_seats_are_built_by_mouse(open_page, scene):
     assert places == pytest.approx(np.array([(1.7, 0.3), (2.3, 0.3), (1.7, 1.7), (3, 1)]), **NEAR)
     assert [seat.facing_deg for seat in room.seats] == [90, 90, 270, 180]
     assert scene.read_text().startswith(before)
+
+    model = scene.with_name("cafe.tiledet")
+    assert main(["train", str(scene), "-o", str(model), *TINY_TRAINING]) == 0
+    assert load(model, compiled=False).scene.room == room
 
 
 def test_furniture_is_moved_sized_turned_copied_deleted_and_restored(open_page, scene):

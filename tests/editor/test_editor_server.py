@@ -13,6 +13,7 @@ import trimesh
 
 from tiledet.cli.main import main
 from tiledet.editor.server import create_app
+from tiledet.scene.calibration import write_calibration
 
 TABLE = {"id": "T1", "center": [3, 2], "size": [2, 1], "height": 0.8}
 
@@ -115,6 +116,21 @@ def test_a_fisheye_is_fitted_and_points_in_a_line_are_refused(client, camera):
     )
     assert fit([(0, 0), (6, 0), (6, 5), (0, 5)])["camera"]["translation"] == pytest.approx(truth.translation)
     assert "in a line" in fit([(0, 0), (1, 1), (2, 2), (3, 3)])["error"]
+
+
+def test_a_lens_without_a_pose_is_kept_in_the_fit(scene, camera):
+    camera = replace(camera, distortion=[-0.1, 0.02, 0, 0, 0])
+    write_calibration(
+        scene.with_name("lens.yml"), replace(camera, rotation=np.eye(3), translation=np.zeros(3))
+    )
+    scene.write_text("background: empty.png\ncamera: lens.yml\n")
+    client = create_app(scene).test_client()
+    opened = client.post("/api/open").json
+    points = [{"pixel": camera.project([x, y, 0]).tolist(), "floor": (x, y)} for x in (1, 5) for y in (1, 4)]
+    body = {"draft": opened["draft"] | {"points": points}, "lens": opened["lens"]}
+    fitted = client.post("/api/fit", json=body).json["camera"]
+    assert fitted["distortion"] == pytest.approx(camera.distortion)
+    assert fitted["translation"] == pytest.approx(camera.translation, abs=1e-4)
 
 
 def test_the_command_serves_the_page_on_loopback_and_stops_cleanly(scene):
