@@ -18,8 +18,9 @@ from tiledet.scene.calibration import read_calibration
 from tiledet.scene.camera import Camera
 from tiledet.scene.scene import load_scene
 
-MAX_ERROR = 0.1
-# The footage, the options, and whether a refusal is a failure.
+# The largest error where the footage should settle the camera, and where a refusal would do.
+MAX_ERROR, USABLE_ERROR = 0.1, 0.2
+# The footage, the options, and whether it should settle the camera.
 RUNS = [
     ("pets09-s2l1/video.avi", [], True),
     ("pets09-s2l2/frames", [], True),
@@ -58,7 +59,7 @@ def main() -> int:
             if not is_refused and (folder / "calibration.xml").exists():
                 error = distance_error(load_scene(scene).camera, folder)
                 print(f"=> distances between people are off by {error:.1%} (median)")
-                failures += error > MAX_ERROR
+                failures += error > (MAX_ERROR if must_fit else USABLE_ERROR)
     return int(failures > 0)
 
 

@@ -84,6 +84,7 @@ roi:
 GOOD = {
     "yaml": stored(".yml"),
     "old yaml": "%YAML:1.0\n" + stored(".yml").split("---\n")[1],
+    "carriage returns": stored(".yml").replace("\n", "\r"),
     "xml": stored(".xml"),
     "json": stored(".json"),
     "short names": as_json(K=TRUTH.matrix, D=TRUTH.distortion, R=TRUTH.rotation, t=TRUTH.translation),
@@ -118,6 +119,7 @@ BAD = {
     "no pose": ROS_FILE,
     "not a calibration": "",
     "not valid XML": '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>',
+    "not valid YAML": 'a: "\\U99999999"',
     "nested too deeply": "a: &a [*a]",
 }
 
@@ -185,7 +187,7 @@ def test_what_is_written_reads_back(tmp_path, camera):
 
 @pytest.mark.parametrize("cause", BAD)
 def test_refusals_name_the_file_and_the_cause(saved, cause):
-    with pytest.raises(InputError, match=f"camera: .*{cause}"):
+    with pytest.raises(InputError, match=f"camera:.*{cause}"):
         read_calibration(saved(BAD[cause]), SIZE)
 
 

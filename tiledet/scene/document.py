@@ -41,7 +41,7 @@ class Document:
         try:
             with warnings.catch_warnings(action="ignore"):
                 root = YAML(typ="safe", pure=True).compose(text)
-            self.data = None if root is None else self._plain(root, ())
+            self.data: Any = None if root is None else self._plain(root, ())
         except InputError:
             raise
         except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # ruamel raises them all

@@ -68,7 +68,7 @@ class Fields:
 
 
 def read_fields(path: Path) -> Fields:
-    text = read_text(path).rstrip()
+    text = "\n".join(read_text(path).splitlines()).rstrip()
     if text.lstrip().startswith("<"):
         try:
             tree = _xml_tree(ElementTree.fromstring(text.lstrip()))

@@ -70,7 +70,7 @@ def camera_from_points(
 
 def read_points(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Pixels (N, 2) and floor positions (N, 2) from a table with the columns u, v, x and y."""
-    lines = read_text(path).splitlines()
+    lines = read_text(path).replace("\N{MINUS SIGN}", "-").splitlines()
     for first, line in enumerate(lines):
         for separator in ",;\t ":
             names = [name.strip(' "').lower() for name in line.split(separator) if separator != " " or name]

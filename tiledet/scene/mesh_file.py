@@ -1,6 +1,7 @@
 """CAD and scanned meshes: reading them, and where they leave room to stand."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -30,7 +31,7 @@ def read_mesh(path: Path, units: str = "m", up: str | None = None) -> trimesh.Tr
         # Counted before the copies are made: glTF can place one part many times.
         count = sum(len(part.faces) for part, _ in surfaces)
         if 0 < count <= MAX_FACES:
-            mesh = trimesh.util.concatenate(
+            mesh: Any = trimesh.util.concatenate(
                 [trimesh.Trimesh(part.vertices, part.faces).apply_transform(pose) for part, pose in surfaces]
             )
             extent = np.ptp(mesh.triangles.reshape(-1, 3), axis=0).max() * METRES[units]

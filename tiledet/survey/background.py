@@ -11,6 +11,7 @@ from tiledet.survey.footage import difference, shrunk, size_of
 
 WORKING_SIDE = 256  # pixels: enough to tell which frames show the same thing
 SAME = 14  # grey levels
+NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 logger = logging.getLogger(__name__)
 
@@ -62,20 +63,21 @@ def _without_lingerers(view: np.ndarray, images: np.ndarray) -> np.ndarray:
     view_edges = _edges(view)
     bared = np.zeros(images.shape[:3], bool)
     for image, mask in zip(images, bared, strict=True):
-        changed = cv2.morphologyEx(np.uint8(difference(image, view) > 2 * SAME), cv2.MORPH_CLOSE, None)
+        changed: np.ndarray = (difference(image, view) > 2 * SAME).astype(np.uint8)
+        changed = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, NEIGHBOURS)
         count, regions = cv2.connectedComponents(changed)
-        outline = changed > cv2.erode(changed, None)
+        outline = changed > cv2.erode(changed, NEIGHBOURS)
         in_view, in_image = (
             np.bincount(regions[outline], e[outline], count) for e in (view_edges, _edges(image))
         )
         gone = (in_view > 2 * in_image) & (np.bincount(regions.ravel(), minlength=count) >= 30)
-        mask[:] = cv2.dilate(np.uint8(gone[regions]), None, iterations=2)
+        mask[:] = cv2.dilate(gone[regions].view(np.uint8), NEIGHBOURS, iterations=2)
     agreed = bared.sum(0) >= max(2, len(images) // 20)
     return np.where(agreed[..., None], _median(list(images), bared | ~agreed), view)
 
 
 def _edges(image: np.ndarray) -> np.ndarray:
-    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, None).max(-1)
+    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, NEIGHBOURS).max(-1)
 
 
 def _median(images: list[np.ndarray], chosen: np.ndarray) -> np.ndarray:

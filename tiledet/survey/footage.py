@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 def watch(source: Source, task: str, seconds: float | None = None) -> Iterator[Frame]:
     """The frames of the first `seconds`, all at the first one's size, with a progress bar."""
     limit = seconds or (LIVE_SECONDS if source.is_live else np.inf)
-    total = min(source.length or np.inf, limit * source.fps, np.inf if seconds else MAX_FRAMES)
+    total = source.length and min(source.length, seconds * source.fps if seconds else MAX_FRAMES)
     console = Console(stderr=True)
     first = None
     for frame in track(source, task, total, console=console, transient=True, disable=not console.is_terminal):

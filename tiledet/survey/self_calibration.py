@@ -82,7 +82,8 @@ def camera_from_walkers(
     if len(agreeing) < MIN_AGREEING * len(walkers):
         raise InputError(
             f"only {len(agreeing) / len(walkers):.0%} of what moves fits people on a level floor; "
-            "there may be long shadows, stairs, or furniture that hides feet. Give --camera-height, --tilt and --fov"
+            "there may be long shadows, stairs, or furniture that hides feet. "
+            "Give --camera-height, --tilt and --fov"
         )
     _check_walks(agreeing)
     # A hundredth of a standard error along each axis of the fit's covariance.

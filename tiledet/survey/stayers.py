@@ -25,7 +25,7 @@ def find_stayers(view: EmptyView, camera: Camera) -> np.ndarray:
 def _restless(unrest: np.ndarray, camera: Camera) -> list[np.ndarray]:
     """Regions that never come to rest, unless they are too small or too thin, like a flapping tape."""
     noise = np.median(unrest) + 0.5
-    mask = cv2.morphologyEx(np.uint8(unrest > 2 * noise), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    mask = cv2.morphologyEx((unrest > 2 * noise).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
     _, regions, stats, _ = cv2.connectedComponentsWithStats(mask)
     scale = camera.size[0] / unrest.shape[1]
     boxes = []
@@ -47,7 +47,7 @@ def _person_shaped(image: np.ndarray, camera: Camera) -> list[np.ndarray]:
     hog = cv2.HOGDescriptor()
     if small.shape[0] < hog.winSize[1] or small.shape[1] < hog.winSize[0]:
         return []
-    hog.setSVMDetector(cv2.HOGDescriptor.getDefaultPeopleDetector())
+    hog.setSVMDetector(np.asarray(cv2.HOGDescriptor.getDefaultPeopleDetector()))
     windows, margins = hog.detectMultiScale(small, winStride=(4, 4), padding=(16, 16), scale=1.1)
     boxes = []
     for (x, y, width, height), margin in zip(windows, margins, strict=True):

@@ -103,7 +103,7 @@ def _thinned(frames: Iterable[Frame]) -> Iterator[Frame]:
 def _figures(image: np.ndarray, background: np.ndarray) -> list[np.ndarray]:
     """The top of the head and the point between the feet, (2, 2), of each shape like one upright person."""
     change = cv2.blur(difference(image, background), (3, 3))
-    mask = cv2.morphologyEx(np.uint8(change > CONTRAST), cv2.MORPH_CLOSE, np.ones((5, 3), np.uint8))
+    mask = cv2.morphologyEx((change > CONTRAST).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 3), np.uint8))
     figures = []
     for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, width, height = cv2.boundingRect(outline)
