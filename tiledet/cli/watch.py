@@ -5,12 +5,16 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
+
 from tiledet.deploy.detector import load
+from tiledet.detections import Detections
 from tiledet.errors import InputError
 from tiledet.formats.atomic import refuse_overwriting
 from tiledet.formats.camera_feed import CameraFeed
 from tiledet.formats.frames import open_source
 from tiledet.live.occupancy import DEFAULT_HOLD, Occupancy
+from tiledet.live.shift import CameraMoved
 from tiledet.live.summary import Summary
 from tiledet.live.watch import watch
 from tiledet.scene.room import Room
@@ -49,9 +53,18 @@ def run(args: argparse.Namespace) -> None:
         args.summary.mkdir(parents=True, exist_ok=True)  # fails now, not after a week
     summary = Summary(occupancy) if args.summary else None
     stream = detector.stream(track=True)
+
+    def find(image: np.ndarray, time: float) -> Detections:
+        try:
+            return stream(image, time)
+        except CameraMoved:
+            raise
+        except InputError as error:
+            raise InputError(f"{source.name}: {error}") from error
+
     feed = CameraFeed(args.source).events() if source.is_live else source
     try:
-        for event in watch(stream, feed, occupancy, summary):
+        for event in watch(find, feed, occupancy, summary):
             if source.is_live:
                 event["clock"] = datetime.now(UTC).isoformat(timespec="milliseconds")
             print(json.dumps(event), flush=True)

@@ -11,14 +11,17 @@ from tiledet.detections import DEFAULT_MIN_SCORE, SITTING, Detections
 # in pixels. Each is filtered on its own. Noise is in metres, and a person's height converts it to pixels.
 FLOOR, BOX, CENTRE, HEIGHT = slice(0, 2), slice(2, 6), slice(2, 4), 5
 PERSON_HEIGHT = 1.7  # m
-NOISE = np.array([0.25, 0.25, 0.07, 0.07, 0.1, 0.12])  # m; one camera judges depth less well than bearing
+NOISE = np.array([0.4, 0.4, 0.1, 0.1, 0.2, 0.15])  # m; one camera judges depth less well than bearing
 SPEED = np.array([0.9, 0.9, 0.9, 0.4, 0.1, 0.15])  # m/s, the spread among people on their feet
 SITTING_SPEED = 0.3  # as a share of that
 STEADINESS = 5.0  # s for which people keep a velocity
-GATE = 30.0  # the squared distance, in standard deviations, past which it is someone else
+GATE = 35.0  # the squared distance, in standard deviations, past which it is someone else
 
-FADE_IN_VIEW, FADE_HIDDEN, FADE_SITTING = 0.5, 2.0, 4.0  # s in which belief follows the detector's score
-CONFIRMATION = 0.25  # s that a person must be seen for, counting from the frame before
+# Real people are clearly seen at some moment; a moved chair that scores just over 0.5 never is.
+STRONG_SCORE = 0.8
+FADE_IN_VIEW, FADE_HIDDEN = 0.5, 1.3  # s in which belief falls to the detector's score
+SITTING_PATIENCE = 3  # times as long, for someone who is unlikely to have left
+CONFIRMATION = 0.4  # s that a person must be seen for, counting from the frame before
 MEMORY = 3.0  # s for which an unseen person keeps their id; never less than one missed frame
 
 
@@ -46,7 +49,7 @@ class _Tracks:
 class Tracker:
     """Follows people on the floor and in the image, at any frame rate. Boxes alone will do.
 
-    Give it weak detections too, down to a score of about 0.1: they continue a track but start none.
+    Give it detections down to a score of about 0.1. Those under `STRONG_SCORE` only continue a track.
     """
 
     def __init__(self) -> None:
@@ -91,7 +94,7 @@ class Tracker:
         is_alive = tracks.unseen_for <= np.where(tracks.ids > 0, max(MEMORY, 1.5 * step), CONFIRMATION)
         if not is_alive.all():
             tracks.keep(is_alive)
-        is_new = scores >= DEFAULT_MIN_SCORE
+        is_new = scores >= STRONG_SCORE
         is_new[columns] = False
         if is_new.any():
             tracks.extend(_start(seen[is_new], scores[is_new], labels[is_new], step))
@@ -118,12 +121,14 @@ class Tracker:
         expected = tracks.mean[:, 0]
         noise = (NOISE * _units(expected)) ** 2
         variance = tracks.covariance[:, 0] + noise
-        distance = np.nansum((seen - expected[:, None]) ** 2 / variance[:, None], 2)
+        errors = np.nan_to_num(seen - expected[:, None]) ** 2
+        distance = (errors / variance[:, None]).sum(2)
         # Student's t, as people do start and turn abruptly; a vague track explains any detection less well.
         cost = 6 * np.log1p(distance / 6) + 0.5 * np.log(variance / noise)[:, CENTRE].sum(1, keepdims=True)
         cost += (tracks.labels[:, None] != labels).sum(2) + 2 * (tracks.ids == 0)[:, None]
         cost += 4 * (1 - scores)
-        is_close = distance < np.where(scores >= DEFAULT_MIN_SCORE, GATE, GATE / 3)
+        # A weak detection must be just where the person is expected, however vague the track has become.
+        is_close = np.where(scores >= STRONG_SCORE, distance, 2 * (errors / noise[:, None]).sum(2)) < GATE
         rows, columns = self._assign(np.where(is_close, cost, 25.0))
         is_pair = is_close[rows, columns]
         return rows[is_pair], columns[is_pair]
@@ -141,9 +146,11 @@ class Tracker:
         score[rows] = scores
         boxes = _boxes(tracks.mean[:, 0])
         fade = np.where(_cover(boxes, in_view) > 0.3, FADE_HIDDEN, FADE_IN_VIEW)
-        fade[tracks.labels[:, 0] == SITTING] = FADE_SITTING
+        fade[tracks.labels[:, 0] == SITTING] *= SITTING_PATIENCE
         if self._size:
-            fade[_cover(boxes, np.array([[0, 0, *self._size]])) < 0.9] = 1e-3
+            in_picture = _cover(boxes, np.array([[0, 0, *self._size]]))
+            fade[in_picture < 0.9] = 1e-3
+            tracks.unseen_for[(in_picture == 0) & (score == 0)] = np.inf  # lest a newcomer inherit the id
         fade = np.minimum(fade, tracks.seen_for + 1e-3)  # a glimpse is not carried for long
         faded = score + (tracks.belief - score) * np.exp(-step / fade)
         tracks.belief = np.maximum(score, faded)

@@ -1,0 +1,71 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from tiledet.cli.main import main
+from tiledet.detections import Detections
+from tiledet.errors import InputError
+from tiledet.formats.frames import write_image
+from tiledet.live.shift import CameraMoved
+from tiledet.live.stream import Stream
+from tiledet.scene.scene import load_scene
+
+MOVED, INTERRUPTED = 254, 255
+
+
+def find(image, time):
+    """One walker, whose x in decimetres is the picture's brightness."""
+    level = int(image[0, 0, 0])
+    if image.shape != (6, 8, 3):
+        raise InputError("has another aspect")
+    if level >= MOVED:
+        raise CameraMoved("it has turned") if level == MOVED else KeyboardInterrupt
+    return Detections.of(torch.tensor([[1.0, 1, 3, 5]]), torch.ones(1), torch.tensor([[level / 10, 1]]))
+
+
+@pytest.fixture
+def detector(monkeypatch, parlour):
+    fake = SimpleNamespace(
+        scene=load_scene(parlour), stream=lambda track: Stream(find, min_score=0.5, track=track)
+    )
+    monkeypatch.setattr("tiledet.cli.watch.load", lambda path: fake)
+    return fake
+
+
+def footage(folder, levels):
+    for number, level in enumerate(levels):
+        write_image(folder / f"{number}.png", np.full((6, 8, 3), level, np.uint8))
+    return str(folder)
+
+
+def test_new_lines_need_no_training_and_ctrl_c_keeps_the_summary(detector, parlour, tmp_path, capsys):
+    scene = shutil.copytree(parlour, tmp_path / "scene")
+    with (scene / "scene.yaml").open("a") as file:
+        file.write("lines: [{id: door, start: [2.5, 0], end: [2.5, 4]}]\n")
+    frames = footage(tmp_path / "frames", [10, 20, 30, 40, MOVED, INTERRUPTED])
+    assert main(["watch", "model", frames, "--scene", str(scene), "--summary", str(tmp_path / "out")]) == 130
+
+    events = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [event["seat"] for event in events if event["event"] == "seat"] == ["left", "=right"]
+    assert [(event["track"], event["direction"]) for event in events if "line" in event] == [(1, "right")]
+    assert events[-1] == {"event": "camera moved", "time": 4, "reason": "it has turned"}
+    table, *pictures = (
+        tmp_path / "out" / name for name in ("occupancy.csv", "occupancy.png", "heat_map.png")
+    )
+    assert table.read_text().splitlines()[3] == "2,1,0,0,0,1"
+    assert all(picture.exists() for picture in pictures)
+
+
+def test_refusals_name_the_file(detector, parlour, tmp_path, capsys):
+    frames = footage(tmp_path, [10])
+    assert main(["watch", "model", frames, "--summary", frames]) == 1
+    assert f"{frames}: is also an input" in capsys.readouterr().err
+    assert main(["watch", "model", str(parlour / "empty.png")]) == 1
+    assert "empty.png: has another aspect" in capsys.readouterr().err
+    detector.scene = None
+    assert main(["watch", "model", frames, "--scene", str(parlour)]) == 1
+    assert "model: gives no floor positions" in capsys.readouterr().err
