@@ -39,9 +39,10 @@ def suppression_costs(scores: Tensor, shares: Tensor) -> Tensor:
     return shares * torch.minimum(scores[:, None], scores[None, :])
 
 
-def box_intersections(boxes: Tensor) -> Tensor:
-    """(N, N) areas common to each pair of (N, 4) xyxy boxes; the diagonal holds their own areas."""
+def box_ious(boxes: Tensor) -> Tensor:
+    """(N, N) intersection over union for each pair of (N, 4) xyxy boxes."""
     x1, y1, x2, y2 = boxes.unbind(1)
     width = torch.minimum(x2[:, None], x2[None, :]) - torch.maximum(x1[:, None], x1[None, :])
     height = torch.minimum(y2[:, None], y2[None, :]) - torch.maximum(y1[:, None], y1[None, :])
-    return width.clamp(min=0) * height.clamp(min=0)
+    common, areas = width.clamp(min=0) * height.clamp(min=0), (x2 - x1) * (y2 - y1)
+    return common / (areas[:, None] + areas[None, :] - common).clamp(min=1e-6)

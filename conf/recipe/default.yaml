@@ -10,10 +10,10 @@ tiling: # scene/tiling.py
 detector: # tiles/detector.py
   hog: { cell: 4, block: 1, bins: 8, noise: 0.015 }
   channels: 24
-  depth: 2
+  depth: 3
   background_cue: true
   rank: 8
-  rivalry: { overlap: 0.7, personal_space: 0.0, soft: 0.4 }
+  selection: mdl
 
 people: # synth/composer.py
   renders: 1200
@@ -25,9 +25,9 @@ people: # synth/composer.py
   furniture: true
 
 frames: # training/frames.py
-  count: 1000
-  validation: 48
-  batch: 1
+  people: 36000
+  validation: 1800
+  batch: 36
   streamed: false
 
 fit: # training/tile_module.py

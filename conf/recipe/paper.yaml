@@ -13,7 +13,7 @@ detector:
   depth: 0
   background_cue: false
   rank: 0
-  rivalry: { overlap: 0.5, personal_space: 0.0, soft: 0.0 }
+  selection: nms
 
 people:
   renders: 1200
@@ -25,9 +25,9 @@ people:
   furniture: true
 
 frames:
-  count: 48 # kept for the medians alone
-  validation: 24
-  batch: 4
+  people: 4000 # stored for the medians alone
+  validation: 600
+  batch: 1 # A streamed batch is four frames.
   streamed: true
 
 fit:

@@ -23,7 +23,7 @@ return [Math.round(point.x), Math.round(point.y)];
 NEAR = {"abs": 0.04}  # metres: a pointer lands on whole pixels of the screen
 
 TINY_TRAINING = [
-    *["workers=0", "trainer.accelerator=cpu", "recipe.people.renders=8", "recipe.frames.count=4"],
+    *["workers=0", "trainer.accelerator=cpu", "recipe.people.renders=8", "recipe.frames.people=1"],
     *["recipe.frames.validation=2", "recipe.fit.epochs=1", "recipe.fit.steps=2"],
 ]
 

@@ -25,13 +25,15 @@ log = logging.getLogger(__name__)
 
 FPS = 8
 # A shorter training than the default, so that the first run, which builds the bodies too, is brief.
-BRIEF = ["recipe.people.renders=360", "recipe.frames.count=560", "recipe.fit.epochs=4"]
+BRIEF = ["recipe.people.renders=360", "recipe.frames.people=12000", "recipe.fit.epochs=4"]
 MARK = "made-by-tiledet-demo"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="settings, as for `train`")
-    parser.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo"
+    )
     parser.add_argument("--frames", type=int, default=48, help="in the clip (default: %(default)s)")
 
 
@@ -54,7 +56,9 @@ def run(args: Namespace) -> None:
     stream = tiledet.load(folder / "restaurant.tiledet", min_score=0.02, compiled=False).stream()
     found, truth = [], []
     with video_writer(folder / "detections.mp4", FPS) as append:
-        for index, shot in enumerate(clip(scene, composer, max(args.frames, 1), FPS, np.random.default_rng(1))):
+        for index, shot in enumerate(
+            clip(scene, composer, max(args.frames, 1), FPS, np.random.default_rng(1))
+        ):
             found.append(people := stream(shot.image, index / FPS))
             truth.append(shot.truth())
             append(picture := annotate(shot.image, people[people.scores >= DEFAULT_MIN_SCORE], scene))
@@ -63,7 +67,9 @@ def run(args: Namespace) -> None:
     plot_curves(folder / "precision-recall.png", {"tiledet": score.curve}, "The synthetic restaurant")
 
     counts = score.curve.at()
-    print(f"AP {score.curve.ap:.3f}: {counts.hits} found, {counts.misses} missed, {counts.false_alarms} false.")
+    print(
+        f"AP {score.curve.ap:.3f}: {counts.hits} found, {counts.misses} missed, {counts.false_alarms} false."
+    )
     print(f"Posture right {score.posture_accuracy():.0%}, median floor error {score.floor_error():.2f} m.")
     print("The clip is synthetic, so these figures say little about real footage.")
     print(f"See {folder / 'detections.mp4'} and the pictures beside it.")

@@ -22,6 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 from tiledet.errors import InputError
 
 Settings = dict[str, Any]
+_COUNTS = {"epochs", "steps", "people", "validation", "batch", "person_px", "size_ratio"}  # at least 1
 _OVERRIDE = re.compile(r"(\+{0,2}[A-Za-z_]\w*(\.\w+)*|hydra/\w+)=.*", re.DOTALL)
 
 
@@ -41,7 +42,11 @@ def load_settings(name: str, overrides: Sequence[str] = ()) -> Settings:
 
 
 def sweep(
-    name: str, overrides: Sequence[str], count: int, job: Callable[[int, Settings, int, list[str]], None], folder: Path
+    name: str,
+    overrides: Sequence[str],
+    count: int,
+    job: Callable[[int, Settings, int, list[str]], None],
+    folder: Path,
 ) -> None:
     """Have Hydra's launcher call `job(index, settings, job number, swept values)` for each combination.
 
@@ -73,6 +78,8 @@ def _check_types(settings: Settings, defaults: Settings, prefix: str = "") -> No
             _check_types(value, default, f"{prefix}{key}.")
         elif type(value) is not type(default) and not (type(value) is int and type(default) is float):
             raise InputError(f"{prefix}{key}: should be like {default!r}, and is {value!r}")
+        elif isinstance(value, int | float) and value < (key in _COUNTS):
+            raise InputError(f"{prefix}{key}: is {value}, which is too small")
 
 
 @contextmanager

@@ -48,7 +48,9 @@ def check_model_path(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def _train_one_of(paths: list[Path], folder: Path, index: int, settings: Settings, number: int, swept: list[str]) -> None:
+def _train_one_of(
+    paths: list[Path], folder: Path, index: int, settings: Settings, number: int, swept: list[str]
+) -> None:
     from tiledet.training.tiles import train
 
     name = "-".join([str(number), scene_file(paths[index]).resolve().parent.name, *swept])

@@ -29,19 +29,15 @@ _OPTIONS = {
     "aot_inductor.compile_wrapper_opt_level": "O0",
     # A whole HOG cell, from pixels to histogram, becomes one expression.
     "unroll_reductions_threshold": 65,
-    "realize_acc_reads_threshold": 20,
-    "realize_opcount_threshold": 100,
+    "realize_acc_reads_threshold": 2000,
+    "realize_opcount_threshold": 4000,
 }
 
-Function = Callable[..., Sequence[Tensor]]
 
-
-def compiled(
-    module: nn.Module, example: tuple[Tensor, ...], free_lengths: dict[int, int] | None = None
-) -> Function:
+def compiled(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int] = ()) -> Callable[..., Any]:
     """A function that does what `module` does to contiguous tensors like `example`; failing that, the module.
 
-    `free_lengths` gives the places of the arguments whose length may vary, and the most that it can be.
+    `free` lists the places of the arguments whose length may vary, from 2 up.
     """
     path = cache_folder("compiled") / f"{_digest(module, example)}.pt2"
     with FileLock(path.with_suffix(".lock")):
@@ -51,13 +47,18 @@ def compiled(
             from torch._inductor.exc import CppCompileError, InductorError, InvalidCxxCompiler
 
             try:
-                _compile(module, example, free_lengths or {}, path)
+                _compile(module, example, free, path)
             except (CppCompileError, InductorError, InvalidCxxCompiler) as error:
                 _say_once(str(error).splitlines()[0])
                 return module
             runner = _load(path, example[0].device)
         path.touch()
-    return lambda *inputs: runner.run([*inputs])
+
+    def run(*inputs: Tensor) -> Any:
+        outputs = runner.run([*inputs])
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    return run
 
 
 def _load(path: Path, device: torch.device) -> Any:
@@ -67,20 +68,13 @@ def _load(path: Path, device: torch.device) -> Any:
     )
 
 
-def _compile(
-    module: nn.Module, example: tuple[Tensor, ...], free_lengths: dict[int, int], path: Path
-) -> None:
+def _compile(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int], path: Path) -> None:
     from torch._inductor import aoti_compile_and_package
     from torch._inductor.cpp_builder import get_cpp_compiler
 
     get_cpp_compiler()
     log.info("Compiling this model for this machine. This happens once, and takes about a minute.")
-    shapes = [
-        {0: torch.export.Dim(f"length{index}", min=2, max=free_lengths[index])}
-        if index in free_lengths
-        else None
-        for index in range(len(example))
-    ]
+    shapes = [{0: torch.export.Dim.DYNAMIC} if index in free else None for index in range(len(example))]
     aten = torch.ops.aten
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), atomic_path(path) as scratch:
         program = torch.export.export(module, example, dynamic_shapes=shapes)

@@ -91,9 +91,7 @@ class _Tiles(Detector):
             torch.ones(len(module.seats), dtype=torch.bool, device=device),
         )
         example = torch.from_numpy(scene.background).to(device), *self._everywhere
-        self._partial = (
-            compiling.compiled(partial, example, {2: partial.chunk_count}) if compiled else partial
-        )
+        self._partial = compiling.compiled(partial, example, free=[2]) if compiled else partial
 
     def stream(self, track: bool = False) -> Stream:
         search = TileSearch(self.module, self.scene, self._partial, self._fit, min_score=self.min_score)

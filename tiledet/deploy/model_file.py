@@ -1,6 +1,7 @@
 """The model file: safetensors, with the settings and the scene as JSON in its header. See docs/models.md."""
 
 import json
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ def save_model(path: Path | str, module: nn.Module, scene: Scene | None = None) 
     if scene:
         header |= {"camera": scene.camera.to_dict(), "room": scene.room.model_dump(mode="json")}
         tensors["background.png"] = torch.from_numpy(cv2.imencode(".png", scene.background[..., ::-1])[1])
+    header["crc32"] = _checksum(tensors)
     with atomic_path(Path(path)) as scratch:
         scratch.write_bytes(save(tensors, {"tiledet": json.dumps(header)}))
 
@@ -45,6 +47,8 @@ def read_model(path: Path | str) -> tuple[nn.Module, Scene | None]:
                     f"{path}: is in format {header['version']}, from a newer tiledet; upgrade to open it"
                 )
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        if header["crc32"] != _checksum(tensors):
+            raise ValueError("the checksum differs")
         return _module(header, tensors).eval().requires_grad_(False), _scene(header, tensors)
     except InputError:
         raise
@@ -75,6 +79,13 @@ def _scene(header: dict[str, Any], tensors: dict[str, Tensor]) -> Scene | None:
         cv2.imdecode(tensors["background.png"].numpy(), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB
     )
     return Scene(Camera.from_dict(header["camera"]), background, Room.model_validate(header["room"]))
+
+
+def _checksum(tensors: dict[str, Tensor]) -> int:
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].numpy().tobytes(), total)
+    return total
 
 
 def _prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -30,7 +30,9 @@ def draw_tiles(scene: Scene, tiling: Tiling) -> np.ndarray:
 
 def resampled(image: np.ndarray, scene: Scene, tiling: Tiling) -> np.ndarray:
     """The strip of a picture of the scene, of any size, in colour."""
-    grid = (np.nan_to_num(tiling.grid, nan=-99) + 0.5) * np.float32(image.shape[1] / scene.camera.size[0]) - 0.5
+    grid = (np.nan_to_num(tiling.grid, nan=-99) + 0.5) * np.float32(
+        image.shape[1] / scene.camera.size[0]
+    ) - 0.5
     # OpenCV remaps no more than 32,767 columns at a time.
     parts = np.array_split(grid, grid.shape[1] // 30_000 + 1, axis=1)
     return np.hstack([cv2.remap(image, part[..., 0], part[..., 1], cv2.INTER_LINEAR) for part in parts])

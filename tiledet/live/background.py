@@ -24,7 +24,9 @@ class Background:
         self.look = detector.background.clone()
         self._previous = self.look[-TONES:].clone()
         cell, size = detector.look.hog.cell, detector.limits[:2].numpy(force=True)
-        centres = detector.layout["grid"][cell // 2 :: cell, cell // 2 :: cell].nan_to_num(0).numpy(force=True)
+        centres = (
+            detector.layout["grid"][cell // 2 :: cell, cell // 2 :: cell].nan_to_num(0).numpy(force=True)
+        )
         centres = np.pad(centres, ((0, 0), (0, self.look.shape[2] - centres.shape[1]), (0, 0)))
         self._scale = np.tile(MAP_SIDE / size, 2)
         self._places = (centres * self._scale[:2]).astype(int).clip(0, MAP_SIDE - 1) @ (1, MAP_SIDE)
@@ -37,11 +39,19 @@ class Background:
         """
         free = self._inside & ~self._covered(boxes)
         tones, known = look[-TONES:], self.look[-TONES:]
-        changed, restless = ((tones - other).abs().mean(0).numpy(force=True) > CHANGED for other in (known, self._previous))
+        changed, restless = (
+            (tones - other).abs().mean(0).numpy(force=True) > CHANGED for other in (known, self._previous)
+        )
         self._previous = tones.clone()
         relit = bool(changed[free].sum() > 0.4 * free.sum())
-        steady_rate, restless_rate = (1 - math.exp(-elapsed / memory) for memory in (STEADY_MEMORY, RESTLESS_MEMORY))
-        rates = free * np.float32(1) if relit else free * np.where(restless, *np.float32([restless_rate, steady_rate]))
+        steady_rate, restless_rate = (
+            1 - math.exp(-elapsed / memory) for memory in (STEADY_MEMORY, RESTLESS_MEMORY)
+        )
+        rates = (
+            free * np.float32(1)
+            if relit
+            else free * np.where(restless, *np.float32([restless_rate, steady_rate]))
+        )
 
         before = self._colour_around(free)
         self.look.lerp_(look, torch.from_numpy(rates).to(look.device))

@@ -16,7 +16,10 @@ from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector, surviving
 
 NOMINAL_FPS = 10  # for frames that come without a time
-SWEEP_SECONDS, SWEEP_FRAMES = 1.0, 4  # The whole view is searched when both have passed, whatever the gate says.
+SWEEP_SECONDS, SWEEP_FRAMES = (
+    1.0,
+    4,
+)  # The whole view is searched when both have passed, whatever the gate says.
 WEAK_SCORE = 0.1  # the least that continues a track
 SUSPECT_SCORE = 0.3  # the least that holds the gate open and keeps the background from learning
 
@@ -36,7 +39,9 @@ class Stream:
         self._time = self._time + 1 / NOMINAL_FPS if time is None else time
         people = self._find(frame, self._time)
         if self._tracker:
-            people = self._tracker(people[people.scores >= WEAK_SCORE], self._time, (frame.shape[1], frame.shape[0]))
+            people = self._tracker(
+                people[people.scores >= WEAK_SCORE], self._time, (frame.shape[1], frame.shape[0])
+            )
         return people[people.scores >= self._min_score]
 
 
@@ -64,7 +69,9 @@ class TileSearch:
         self._background = Background(detector) if detector.background_cue else None
         self._empty_look = detector.background
         self._shift_watch, self._shift = ShiftWatch(scene.background), np.zeros(2)
-        columns = detector.corners[:, :1].numpy(force=True) + np.array([-2, detector.columns // 2, detector.columns + 1])
+        columns = detector.corners[:, :1].numpy(force=True) + np.array(
+            [-2, detector.columns // 2, detector.columns + 1]
+        )
         self._chunk_count = detector.look.inside.shape[1]
         self._chunks_of_tiles = (columns // detector.columns_per_chunk).clip(0, self._chunk_count - 1)
         self._known = np.zeros((0, 4))
@@ -91,7 +98,9 @@ class TileSearch:
             _, people = self._search(image, enabled)
         if self._shift.any() or frame.shape[:2] != image.shape[:2]:
             size = people.boxes.new_tensor([frame.shape[1], frame.shape[0]] * 2)
-            people.boxes.add_(size.new_tensor([*self._shift] * 2)).mul_(size / size.new_tensor(self._size * 2))
+            people.boxes.add_(size.new_tensor([*self._shift] * 2)).mul_(
+                size / size.new_tensor(self._size * 2)
+            )
             people.boxes.clamp_(torch.zeros_like(size), size)
         return people
 
@@ -107,8 +116,12 @@ class TileSearch:
         needed = np.zeros(self._chunk_count, bool)
         needed[self._chunks_of_tiles[enabled]] = True
         needed[:2] |= needed.sum() < 2  # Compiled code takes a length of 1 for a constant.
-        frame, chunks, tiles = (torch.from_numpy(each).to(self._device) for each in (image, np.flatnonzero(needed), enabled))
-        look, *found = self._run(frame, self._background.look if self._background else self._empty_look, chunks, tiles)
+        frame, chunks, tiles = (
+            torch.from_numpy(each).to(self._device) for each in (image, np.flatnonzero(needed), enabled)
+        )
+        look, *found = self._run(
+            frame, self._background.look if self._background else self._empty_look, chunks, tiles
+        )
         kept = surviving(found[1], self._min_score)
         people = Detections.of(*(column[kept].cpu() for column in found), seat_ids=self._seat_ids)
         self._known = people.boxes.numpy()[people.scores.numpy() >= SUSPECT_SCORE]

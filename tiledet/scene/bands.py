@@ -119,7 +119,9 @@ def bands(
             end = min(int(np.searchsorted(walked, count)), len(walked) - 1)
         marks = np.interp(np.linspace(min(count, walked[-1]), 0, 2 * count + 1), walked, distances)
         origin = np.array([heading, np.arctan2(drop, marks[1])])
-        yield Panorama(near=marks[0], far=far, scale=scale, origin=origin, rings=marks[::2], ring_centres=marks[1::2])
+        yield Panorama(
+            near=marks[0], far=far, scale=scale, origin=origin, rings=marks[::2], ring_centres=marks[1::2]
+        )
         far = marks[0]
     if height > STATURE + 2 * RADIUS:
         scale = _scales(far / 2, height, person_px)[1] / np.hypot(far / 2, drop)

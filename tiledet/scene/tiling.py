@@ -19,6 +19,7 @@ from tiledet.scene.scene import Scene
 
 CYLINDERS = np.array([(RADIUS, STATURE), (0.35, 1.3)])  # radius and height for each posture, in metres
 MIN_SHARE_IN_VIEW = 0.25
+MAX_SIZE = 1.6  # in shorter sides of the frame: a larger person is only a wall of cloth
 MAX_TILES = 200_000
 
 
@@ -125,9 +126,7 @@ def square_tiling(
     low, high = outline.min(axis=0), outline.max(axis=0)
     _check_count(scene, int(np.prod((high - low) / side) / 10))
     squares = np.stack(np.meshgrid(*map(np.arange, low + side / 2, high, [side / 2] * 2)), -1).reshape(-1, 2)
-    tiles = _in_view(
-        camera, squares[standable(scene, squares)], sitters, seats, smallest
-    )
+    tiles = _in_view(camera, squares[standable(scene, squares)], sitters, seats, smallest)
     _check_count(
         scene, len(tiles) * 20
     )  # A crop of its own takes as much of the strip as 200 tiles of a band.
@@ -139,7 +138,13 @@ def square_tiling(
         # A margin, as in Dalal and Triggs, puts the outline of the body inside the window.
         scale = 1.15 * (tile.boxes[0, 2:] - tile.boxes[0, :2]) / window
         tile = replace(tile, steps=np.eye(2)[None] * side / 2, axes=np.diag(scale)[None])
-        pieces.append(Tiling(tile, (tile.boxes[0, :2] + tile.boxes[0, 2:]) / 2 - 0.5 + pixels * scale, (window[0], window[1])))
+        pieces.append(
+            Tiling(
+                tile,
+                (tile.boxes[0, :2] + tile.boxes[0, 2:]) / 2 - 0.5 + pixels * scale,
+                (window[0], window[1]),
+            )
+        )
     return _joined(scene, pieces)
 
 
@@ -154,7 +159,9 @@ def _reach(scene: Scene, sitters: np.ndarray, seats: np.ndarray, smallest: float
     rays = camera.rays(pixels.reshape(-1, 2))[:, :2]
     limit = 2 * STATURE * camera.matrix[:2, :2].max() / _min_px(camera, smallest)
     probes = np.geomspace(0.3, limit, 160)[:, None, None] * rays / np.hypot(*rays.T).clip(1e-9)[:, None]
-    probes = np.vstack([probes.reshape(-1, 2) + camera.centre[:2], np.reshape(scene.room.floor or [], (-1, 2))])
+    probes = np.vstack(
+        [probes.reshape(-1, 2) + camera.centre[:2], np.reshape(scene.room.floor or [], (-1, 2))]
+    )
     corners = np.arange(len(probes)) >= len(rays) * 160
     tiles = _in_view(camera, probes[corners | standable(scene, probes)], sitters, seats, smallest)
     return 1.02 * np.hypot(*(tiles.positions - camera.centre[:2]).T).max(initial=0)
@@ -205,12 +212,12 @@ def _in_view(
     seen = (camera.sees(cylinders).mean(axis=1) >= MIN_SHARE_IN_VIEW) & (
         size * STATURE >= _min_px(camera, smallest)
     )
-    limits = np.tile(camera.size, 2)
+    seen &= sides.max(axis=1) <= MAX_SIZE * min(camera.size)
     return Tiles(
         positions=positions,
         postures=postures,
         seats=np.concatenate([np.full(len(standing), UNKNOWN), seats]),
-        boxes=boxes.clip(-limits, 2 * limits),
+        boxes=boxes,
         steps=np.zeros((len(positions), 2, 2)),
         axes=np.zeros((len(positions), 2, 2)),
         families=np.zeros(len(positions), int),
@@ -246,7 +253,9 @@ def _on_band(camera: Camera, band: Band, tiles: Tiles, window: np.ndarray, strid
     tiles = tiles[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
     across = (columns[:, None] * stride[0] + np.arange(stride[0])).ravel()
     down = np.arange(top * stride[1], cells[:, 1].max() * stride[1] + window[1])
-    return Tiling(tiles, to_frame(_window_pixels(across, down) - window / 2), (int(window[0]), int(window[1])))
+    return Tiling(
+        tiles, to_frame(_window_pixels(across, down) - window / 2), (int(window[0]), int(window[1]))
+    )
 
 
 def _window_pixels(across: np.ndarray, down: np.ndarray) -> np.ndarray:
@@ -269,7 +278,9 @@ def _joined(scene: Scene, pieces: list[Tiling]) -> Tiling:
     tiles.corners[:, 0] += np.cumsum([0, *(grid.shape[1] for grid in grids)])[piece]
     rings = np.where(tiles.postures[:, None] == STANDING, np.column_stack([piece, tiles.families]), 0)
     families = np.unique(np.column_stack([tiles.seats, rings]), axis=0, return_inverse=True)[1]
-    return Tiling(replace(tiles, families=families), np.concatenate(grids, axis=1, dtype=np.float32), pieces[0].window)
+    return Tiling(
+        replace(tiles, families=families), np.concatenate(grids, axis=1, dtype=np.float32), pieces[0].window
+    )
 
 
 def _check_count(scene: Scene, count: int) -> None:

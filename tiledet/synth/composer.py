@@ -9,7 +9,7 @@ from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import Tiles
 from tiledet.synth.canvas import Canvas, Patch, Projector
 from tiledet.synth.cast import Cast, share_renders
-from tiledet.synth.conditions import Sensor, relit, shifted, with_foreign_patches
+from tiledet.synth.conditions import Sensor, nudge, relit, shifted, with_foreign_patches
 from tiledet.synth.crowd import Crowds, Person
 from tiledet.synth.furnishing import Furnishing
 from tiledet.synth.shading import Light
@@ -62,6 +62,7 @@ class Composer:
         self.projector = Projector(self.camera)
         self.furnishing = Furnishing(scene, self.camera, hiding=furniture)
 
+        self._boxes = (tiles.boxes / self.to_scene).clip(0).astype(int)
         self._scenery = self.furnishing.background.copy()
         for left, top, right, bottom in (
             (np.reshape(scene.room.unsure, (-1, 4)) / self.to_scene).clip(0).astype(int)
@@ -69,7 +70,7 @@ class Composer:
             self._scenery[top:bottom, left:right] = cv2.mean(self._scenery)[:3]
         rng = np.random.default_rng(0)
         census = [person for _ in range(40) for person in self.crowds.draw(rng)]
-        self._usual_count = len(census) / 40
+        self.usual_count = len(census) / 40
         self._batches = share_renders(renders, census, self.projector)
 
     def cast(self, rng: np.random.Generator, *, unseen: bool) -> Cast:
@@ -85,11 +86,14 @@ class Composer:
 
     def episode(self, rng: np.random.Generator, length: int, *, unseen: bool = False) -> Episode:
         crowds, cast, sensor = self.crowds, self.cast(rng, unseen=unseen), Sensor.random(rng)
+        busy = rng.choice([0.25, 1.1], p=[0.2, 0.8])  # Crowds alone would leave the bare view unlearned.
         still = crowds.draw(rng, self.still_share)
         fixed = [(person, cast.person(person)) for person in still]
-        props = cast.things(crowds.places(rng.poisson(self.clutter * self._usual_count), rng))
+        props = cast.things(
+            crowds.places(rng.poisson(self.clutter * self.usual_count * busy * rng.random()), rng)
+        )
         props += [patch for person in still for patch in cast.chair(person)]
-        foreign, strength = rng.random() < 0.4, rng.choice([0.15, 1], p=[0.4, 0.6])
+        foreign, strength = rng.random() < 0.3, rng.choice([0.15, 1], p=[0.4, 0.6])
         today, another_day = rng.integers(2**32, size=2)
 
         def stage(people: list[Person], day: int, untidy: float) -> tuple[Canvas, list[Patch]]:
@@ -97,6 +101,9 @@ class Composer:
             taken = {person.seat for person in [*still, *people]}
             left = [seat for seat in self.furnishing.chairs if seat not in taken and rng.random() < untidy]
             canvas = self.furnishing.arranged({*taken, *left})
+            for region in self.furnishing.movable:
+                if rng.random() < 2 * untidy:
+                    nudge(canvas.image, region, rng)
             if foreign:
                 canvas.image = with_foreign_patches(canvas.image, self._scenery, np.random.default_rng(today))
             canvas.image = relit(canvas.image, strength, np.random.default_rng(day))
@@ -111,12 +118,16 @@ class Composer:
         believed = shoot(
             *stage(ghosts, day, rng.uniform(-0.3, 0.3)), fixed + [(g, cast.person(g)) for g in ghosts]
         )
+        if rng.random() < self.stale_share:  # A stream cannot refresh what lies behind people.
+            outdated = relit(believed.image, 0.7, rng)
+            for left, top, right, bottom in rng.choice(self._boxes, rng.poisson(self.usual_count / 3)):
+                believed.image[top:bottom, left:right] = outdated[top:bottom, left:right]
         background = shifted(relit(believed.image, 0.1, rng), rng.laplace(0, 0.4, 2))
 
         shots = []
-        unchanging = None if self.furnishing.chairs else stage([], today, 0)
+        unchanging = None if self.furnishing.movable else stage([], today, 0)
         for _ in range(length):
-            people = crowds.draw(rng, among=still)
+            people = crowds.draw(rng, busy, among=still)
             canvas, things = unchanging or stage(people, today, rng.uniform(-0.1, 0.5))
             canvas = Canvas(canvas.image, canvas.depth)
             cast_shadows(canvas, self.camera, people, cast.light, rng)

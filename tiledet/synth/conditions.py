@@ -38,6 +38,20 @@ def with_foreign_patches(image: np.ndarray, source: np.ndarray, rng: np.random.G
     return image
 
 
+def nudge(image: np.ndarray, region: tuple[slice, slice], rng: np.random.Generator) -> None:
+    """Shift and turn the middle of a region in place, as if the real furniture there had been pushed."""
+    piece = image[region]
+    height, width = piece.shape[:2]
+    force = rng.uniform(0.05, 1) ** 2
+    motion = cv2.getRotationMatrix2D(
+        (width / 2, height / 2), rng.normal(0, 10 * force), np.exp(rng.normal(0, 0.12 * force))
+    )
+    motion[:, 2] += rng.normal(0, (0.2 * force * width, 0.1 * force * height))
+    moved = cv2.warpAffine(piece, motion, (width, height), borderMode=cv2.BORDER_REFLECT)
+    weight = (4 * np.outer(np.hanning(height), np.hanning(width))).clip(0, 1).astype(np.float32)
+    piece[:] = cv2.blendLinear(moved, piece, weight, 1 - weight)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sensor:
     """`sharpness` runs from -1 (blurred) through 0 to 1 (haloed), and `noise` is in grey levels."""

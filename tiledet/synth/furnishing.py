@@ -27,9 +27,11 @@ class Furnishing:
         )  # People are as dim as the room.
         self.seats = scene.room.all_seats
         self.depth = np.full(background.shape[:2], FAR, np.float32)
+        movable = []
         for solid in solids(scene, chairs=False) if hiding else []:
             layers = render_solid(solid.mesh, camera)
             _keep_nearer(self.depth, layers)
+            movable += [layers] * (solid.kind == "table")
         self.chairs = {
             index: render_solid(chair_mesh(seat), camera)
             for index, seat in enumerate(self.seats)
@@ -46,6 +48,9 @@ class Furnishing:
             self._footprints[index] = seen | (grown & (self.depth[region] == FAR))
             self._colours[index] = background[region][seen]
             holes[region] |= self._footprints[index]
+        self.movable = [
+            _widened(layers) for layers in [*movable, *self.chairs.values()] if layers.parts.any()
+        ]
         self._bare = cv2.inpaint(background, holes, 3, cv2.INPAINT_TELEA)
 
     def arranged(self, moved: set[int]) -> Canvas:
@@ -76,6 +81,14 @@ def render_solid(solid: trimesh.Trimesh, camera: Camera, *, edge: float = 0.35) 
     corners = vertices[faces].reshape(-1, 3)
     mesh = Mesh(corners, np.arange(len(corners)).reshape(-1, 3), np.full(len(faces), Part.FRAME, np.uint8))
     return render(mesh, camera, two_sided=True)
+
+
+def _widened(layers: Layers) -> tuple[slice, slice]:
+    rows, columns = (
+        slice(max(each.start - (margin := (each.stop - each.start) // 3), 0), each.stop + margin)
+        for each in layers.region
+    )
+    return rows, columns
 
 
 def _keep_nearer(depth: np.ndarray, layers: Layers) -> None:

@@ -28,13 +28,13 @@ class Light:
     def random(cls, rng: np.random.Generator) -> "Light":
         azimuth, elevation = rng.uniform((0, 0.35), (2 * np.pi, 1.5))
         direction = np.array([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)]) * np.cos(elevation)
-        tint = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.04, 3))
+        tint = np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.04, 3))
         return cls(direction=direction, direct=rng.triangular(0.05, 0.25, 0.7), tint=tint)
 
 
 def outfit(rng: np.random.Generator) -> np.ndarray:
     """(parts, 3) RGB colours in 0..255, as streets show them: mostly dark and dull, some bright."""
-    top = _cloth(rng, dark_share=0.5)
+    top = _cloth(rng, dark_share=0.42)
     denim = np.array([55, 72, 100]) * np.exp(rng.normal(0, 0.4))
     bottom = denim if rng.random() < 0.35 else _cloth(rng, dark_share=0.7)
     skin = _between(SKIN_TONES, rng.random() ** 0.6) * rng.uniform(0.65, 1)
@@ -71,7 +71,7 @@ def shade(layers: Layers, palette: np.ndarray, light: Light, rng: np.random.Gene
 
 def _cloth(rng: np.random.Generator, dark_share: float) -> np.ndarray:
     dark = rng.random() < dark_share
-    value = rng.uniform(8, 50) if dark else rng.triangular(40, 70, 250)
+    value = rng.uniform(8, 50) if dark else rng.triangular(40, 90, 290)
     saturation = rng.uniform(0.3, 0.9) if rng.random() < 0.35 else rng.uniform(0, 0.25)
     return np.array(colorsys.hsv_to_rgb(rng.random(), saturation, value))
 

@@ -6,7 +6,7 @@ from each view, and a render reaches the real image by following each pixel's ra
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import cv2
@@ -15,7 +15,7 @@ import numpy as np
 from tiledet.scene.camera import Camera
 from tiledet.synth.cache import Arrays, cached
 from tiledet.synth.figures import FIGURES
-from tiledet.synth.meshes import Part
+from tiledet.synth.meshes import Mesh, Part
 from tiledet.synth.raster import Layers, render
 
 AIM = np.array([0, 0, 0.85])  # The point of a figure that its view is centred on.
@@ -91,19 +91,28 @@ def sprites(kind: str, view: View, batch: int) -> list[Sprite]:
     ]
 
 
+def render_sprite(mesh: Mesh, view: View) -> Sprite:
+    layers = render(mesh, view.camera)
+    return Sprite(
+        layers=replace(layers, depth=_spread(layers.depth)),
+        outline=np.array(_outlines(layers.parts)),
+        view=view,
+    )
+
+
 def _render_batch(kind: str, view: View, seed: int) -> Arrays:
     rng = np.random.default_rng(seed)
-    renders = [
-        render(FIGURES[kind](rng).placed(heading=2 * np.pi * index / BATCH), view.camera)
+    batch = [
+        render_sprite(FIGURES[kind](rng).placed(heading=2 * np.pi * index / BATCH), view)
         for index in range(BATCH)
     ]
     return {
-        "parts": np.concatenate([layers.parts.ravel() for layers in renders]),
-        "normals": np.concatenate([layers.normals.reshape(-1, 3) for layers in renders]),
-        "depth": np.concatenate([_spread(layers.depth).ravel() for layers in renders]),
-        "shapes": np.array([layers.parts.shape for layers in renders]),
-        "corners": np.array([layers.corner for layers in renders]),
-        "outlines": np.array([_outlines(layers.parts) for layers in renders]),
+        "parts": np.concatenate([each.layers.parts.ravel() for each in batch]),
+        "normals": np.concatenate([each.layers.normals.reshape(-1, 3) for each in batch]),
+        "depth": np.concatenate([each.layers.depth.ravel() for each in batch]),
+        "shapes": np.array([each.layers.parts.shape for each in batch]),
+        "corners": np.array([each.layers.corner for each in batch]),
+        "outlines": np.array([each.outline for each in batch]),
     }
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tiledet.selection import select, suppression_costs
+from tiledet.selection import box_ious, select, suppression_costs
 from tiledet.tiles.bank import TileBank, cut_windows
 from tiledet.tiles.features import CUES, LearnedLayer, Look, compare
 from tiledet.tiles.hog import Hog
@@ -29,7 +29,7 @@ class TileDetector(nn.Module):
         channels, depth: of the `LearnedLayer`. With 0 channels the heads read HOG itself.
         background_cue: whether the learned layer also sees how the frame differs from the empty view.
         rank: see `TileBank`.
-        rivalry: the arguments of `Rivalry`.
+        selection: "mdl" or "nms"; see `Rivalry`.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class TileDetector(nn.Module):
         depth: int,
         background_cue: bool,
         rank: int,
-        rivalry: dict[str, Any],
+        selection: str,
     ) -> None:
         super().__init__()
         self.settings = {
@@ -54,7 +54,7 @@ class TileDetector(nn.Module):
             "depth": depth,
             "background_cue": background_cue,
             "rank": rank,
-            "rivalry": rivalry,
+            "selection": selection,
         }
         self.layout = layout
         self.width, self.height = size
@@ -73,11 +73,13 @@ class TileDetector(nn.Module):
         shape = (self.rows, self.columns, channels or descriptor.channels)
         self.bank = TileBank(layout["postures"], layout["families"], shape, rank)
         self.regressor = Regressor(layout, shape[0] * shape[1] * shape[2])
-        self.rivalry = Rivalry(**rivalry)
+        self.rivalry = Rivalry(selection)
+        self.rounds = 5  # of `select`: in the densest crowds that we have, more change nothing
 
         count = len(layout["postures"])
-        self.candidates = min(count, max(256, min(count // 24, 1024))) if rank else count
+        self.candidates = min(count, max(384, min(count // 12, 2048))) if rank else count
         self.corners = nn.Buffer(layout["corners"] // torch.tensor(stride), persistent=False)
+        self.depths = nn.Buffer(layout["steps"][..., 1].norm(dim=1), persistent=False)
         self.seats = nn.Buffer(layout["seats"], persistent=False)
         self.limits = nn.Buffer(torch.tensor([*size, *size], dtype=torch.float), persistent=False)
         self.background = nn.Buffer(self.look(torch.zeros(size[1], size[0], 3, dtype=torch.uint8)))
@@ -119,7 +121,7 @@ class TileDetector(nn.Module):
     def find(
         self, look: Tensor, background: Tensor, corners: Tensor | None = None, enabled: Tensor | None = None
     ) -> People:
-        """A fixed number of hypotheses, of which those that did not survive score 0.
+        """The hypotheses, of which those that did not survive score 0.
 
         When `look` and `background` hold only part of the strip, `corners` (T, 2) says where the tiles'
         windows are in that part, and `enabled` (T,) which tiles are to be scored.
@@ -136,8 +138,13 @@ class TileDetector(nn.Module):
         boxes, positions = self.regressor(windows, tiles)
         boxes = torch.minimum(boxes.clamp(min=0), self.limits)
         postures, seats = self.bank.postures[tiles], self.seats[tiles]
-        costs = suppression_costs(scores, self.rivalry(boxes, positions, seats))
-        return boxes, select(scores, costs, self.rivalry.rounds), positions, postures, seats
+        shares = self.rivalry(boxes, positions, self.depths[tiles], seats)
+        chosen = select(scores, suppression_costs(scores, shares), self.rounds)
+        if not self.rivalry.by_boxes:
+            # Tiles that all but agree on a box each have an error of their own, which averages out.
+            votes = (box_ious(boxes) > 0.75) * (scores.square() + 1e-12)
+            boxes = votes @ boxes / votes.sum(1, keepdim=True).clamp(min=1e-12)
+        return boxes, chosen, positions, postures, seats
 
     def _shortlist(self, features: Tensor, corners: Tensor, enabled: Tensor | None) -> tuple[Tensor, Tensor]:
         """The tiles that are worth their full heads, and which of those are more than padding."""
@@ -148,7 +155,11 @@ class TileDetector(nn.Module):
         if enabled is not None:
             scores = torch.where(enabled, scores, -1e4)
         best, tiles = scores.topk(self.candidates)
-        return tiles, best > -1.0  # Past the margin, the second stage was never trained.
+        # Past the margin the second stage was never trained. Two always stay, so that no tensor is empty.
+        kept = ((best > -1.0) | (torch.arange(self.candidates, device=best.device) < 2)).nonzero()[:, 0]
+        if not torch.jit.is_scripting():
+            torch._check(kept.shape[0] >= 2)
+        return tiles[kept], best[kept] > -1.0
 
 
 def surviving(scores: Tensor, min_score: float) -> Tensor:

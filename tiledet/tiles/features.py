@@ -63,12 +63,18 @@ class LearnedLayer(nn.Module):
 
     def __init__(self, inputs: int, channels: int, depth: int) -> None:
         super().__init__()
-        convolutions = [nn.Conv2d(inputs, channels, (2, 1), stride=(2, 1), bias=False)]
-        for index in range(depth):
-            reach = (1, 1 + index % 2)
-            convolutions.append(nn.Conv2d(channels, channels, 3, padding=reach, dilation=reach, bias=False))
-        stages = (nn.Sequential(each, nn.BatchNorm2d(channels), nn.ReLU()) for each in convolutions)
-        self.stages = nn.Sequential(*stages).to(memory_format=torch.channels_last)
+        self.stages = nn.ModuleList([_stage(nn.Conv2d(inputs, channels, (2, 1), stride=(2, 1), bias=False))])
+        self.stages.extend(
+            _stage(nn.Conv2d(channels, channels, 3, padding=1, bias=False)) for _ in range(depth)
+        )
 
     def forward(self, cells: Tensor) -> Tensor:
-        return self.stages(cells.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        features = cells.permute(0, 3, 1, 2)
+        for stage in self.stages:
+            features = stage(features)
+        return features.permute(0, 2, 3, 1)
+
+
+def _stage(convolution: nn.Conv2d) -> nn.Module:
+    stage = nn.Sequential(convolution, nn.BatchNorm2d(convolution.out_channels), nn.ReLU())
+    return stage.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

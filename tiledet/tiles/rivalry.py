@@ -1,25 +1,51 @@
-"""How far two hypotheses claim the same person."""
+"""How much of the weaker of two hypotheses the stronger one explains away."""
 
 import torch
 from torch import Tensor, nn
 
-from tiledet.selection import box_intersections
+from tiledet.selection import box_ious
+
+APART, SAME = 0.62, 0.95  # overlaps of two silhouettes: none of the weaker is explained, and all of it
+DEPTH_WEIGHT = 0.11  # Three tiles apart in depth, what two silhouettes share counts for about a third.
+PERSONAL_SPACE = 0.3  # metres between torsos, under which there is one person
 
 
 class Rivalry(nn.Module):
-    def __init__(
-        self, overlap: float = 0.5, personal_space: float = 0.0, soft: float = 0.0, rounds: int = 6
-    ) -> None:
-        super().__init__()
-        self.overlap, self.personal_space, self.soft, self.rounds = overlap, personal_space, soft, rounds
+    """Shares in 0..1 for `suppression_costs`, by one of two methods.
 
-    def forward(self, boxes: Tensor, positions: Tensor, seats: Tensor) -> Tensor:
-        common = box_intersections(boxes)
-        areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
-        iou = common / (areas[:, None] + areas[None, :] - common).clamp(min=1e-6)
-        x, y = positions.unbind(1)
-        apart = (x[:, None] - x[None, :]).square() + (y[:, None] - y[None, :]).square()
-        sitters = (seats[:, None] >= 0) & (seats[None, :] >= 0)
-        shares = ((iou - self.overlap + self.soft) / (self.soft + 1e-6)).clamp(0, 1)
-        shares = torch.where(sitters, (seats[:, None] == seats[None, :]).float(), shares)
-        return torch.where(apart < self.personal_space**2, 1.0, shares)
+    "nms" is Dibra 4.4 and 4.5: all or nothing at an IoU of 0.5, and never between sitters at two seats.
+    "mdl" is Leibe's idea on what a tile knows, its silhouette and its depth. Two silhouettes that overlap
+    at one depth claim the same pixels. At two depths, one person hides the other, as training has shown the
+    heads that they do. Shares add up, so a false box between two people is explained by both together.
+    """
+
+    def __init__(self, method: str) -> None:
+        super().__init__()
+        self.by_boxes = {"nms": True, "mdl": False}[method]
+
+    def forward(self, boxes: Tensor, positions: Tensor, depths: Tensor, seats: Tensor) -> Tensor:
+        """(N, N) for hypotheses whose tiles are `depths` (N,) metres deep, which is how well distance is known."""
+        seated = (seats[:, None] >= 0) & (seats[None, :] >= 0)
+        one_seat = seated & (seats[:, None] == seats[None, :])
+        if self.by_boxes:
+            return (one_seat | (~seated & (box_ious(boxes) > 0.5))).float()
+        apart = _squared_gaps(positions[:, 0]) + _squared_gaps(positions[:, 1])
+        (narrow, across), (short, down) = (
+            _mismatch(boxes[:, 0], boxes[:, 2]),
+            _mismatch(boxes[:, 1], boxes[:, 3]),
+        )
+        deep = DEPTH_WEIGHT * apart / (depths[:, None] * depths[None, :])
+        common = torch.sqrt(narrow * short) * torch.exp(-(across + down + deep))
+        shares = ((common - APART) / (SAME - APART)).clamp(0, 1)
+        return torch.where(one_seat | (apart < PERSONAL_SPACE**2), 1.0, shares)
+
+
+def _mismatch(low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
+    """The two terms of the Bhattacharyya overlap along one axis, with silhouettes as Gaussians that fill their boxes."""
+    sides = (high - low).clamp(min=1)
+    spread = 1 / (sides[:, None].square() + sides[None, :].square())
+    return 2 * sides[:, None] * sides[None, :] * spread, _squared_gaps(low + high) * spread
+
+
+def _squared_gaps(values: Tensor) -> Tensor:
+    return (values[:, None] - values[None, :]).square()

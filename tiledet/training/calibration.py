@@ -8,6 +8,8 @@ from tiledet.training.frames import Batch
 from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
+# Virtual people are more often hidden than real ones, and real clutter is more varied than the virtual.
+FALSE_ALARM_COST = 2
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 
 
@@ -23,7 +25,7 @@ def standardise(module: TileModule, frames: Batch) -> None:
     overall = scores.median().nan_to_num(1).clamp(min=0.1)
     by_family = pooled_medians(scores, bank.families[tiles], overall.expand(len(bank.pooled)))
     # Where people are mostly hidden the median is near 0, and dividing by it would amplify noise.
-    bank.medians.copy_(pooled_medians(scores, tiles, by_family[bank.families]).clamp(min=overall / 2))
+    bank.medians.copy_(pooled_medians(scores, tiles, by_family[bank.families]).clamp(min=0.75 * overall))
 
 
 def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
@@ -39,7 +41,7 @@ def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
 def centre_threshold(module: TileModule, frames: Batch) -> float:
     """Move a score of 0.5 to the middle of the thresholds that do best on these frames, and return their AP."""
     curve = module.curve([module.detect(frames.pick(slice(i, i + 1))) for i in range(len(frames.inputs))])
-    merit = torch.from_numpy(curve.hits - curve.false_alarms)
+    merit = torch.from_numpy(curve.hits - FALSE_ALARM_COST * curve.false_alarms)
     if len(merit) and merit.max() > 0:
         logits = torch.from_numpy(curve.thresholds)[merit >= 0.99 * merit.max()].logit(1e-4)
         module.detector.threshold += (logits.max() + logits.min()) / 2 / SCORE_SLOPE

@@ -1,8 +1,9 @@
 """Virtual frames as the tensors that training reads."""
 
+import math
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import lightning as L
@@ -12,6 +13,7 @@ from rich.progress import track
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from tiledet.deploy.compiled import compiled
 from tiledet.synth.composer import Composer, Episode
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.features import Look
@@ -19,6 +21,7 @@ from tiledet.training.runs import progress_console
 from tiledet.training.targets import Labeller
 
 EPISODE = 4  # frames
+SMALLEST_CROWD = 12  # Scenes that hold fewer people get no more frames, so that their time is bounded.
 SLOTS = 128  # for people, so that frames stack
 LEVELS = 48  # Inputs are kept as int8, in steps of 1 / LEVELS.
 
@@ -51,7 +54,11 @@ class Episodes(Dataset[Batch]):
         self.composer, self.detector, self.labeller, self.seed = composer, detector, labeller, seed
         scale = torch.tensor(composer.camera.size) / detector.limits[:2]
         grid = (detector.layout["grid"] + 0.5) * scale - 0.5
-        self.look = Look(grid, composer.camera.size, detector.look.hog, detector.learned)
+        self.look: Any = Look(grid, composer.camera.size, detector.look.hog, detector.learned)
+
+    def compile(self) -> None:
+        """Worth its minute when every batch is composed afresh."""
+        self.look = compiled(self.look, (torch.from_numpy(self.composer.furnishing.background),))
 
     def episode(self, index: int) -> Episode:
         """Negative indices are for validation, with figures that the others never use."""
@@ -61,7 +68,9 @@ class Episodes(Dataset[Batch]):
     @torch.no_grad()
     def __getitem__(self, index: int) -> Batch:
         frames, episode = [], self.episode(index)
-        background = self.look(torch.from_numpy(episode.background)) if self.detector.learned else torch.empty(0)
+        background = (
+            self.look(torch.from_numpy(episode.background)) if self.detector.learned else torch.empty(0)
+        )
         for shot in episode.shots:
             look = self.look(torch.from_numpy(shot.image))
             inputs = (
@@ -76,13 +85,20 @@ class Episodes(Dataset[Batch]):
 
 
 class Frames(L.LightningDataModule):
-    """Composes `count` frames once and draws batches from them or, if `streamed`, composes each afresh."""
+    """Composes frames once and draws batches from them or, if `streamed`, composes each batch afresh.
+
+    Amounts are in people and not in frames, since a room holds far fewer than a square does.
+
+    Args:
+        people, validation: about how many people the stored frames and the validation frames hold.
+        batch: about how many people a batch of stored frames holds.
+    """
 
     def __init__(
         self,
         episodes: Episodes,
         *,
-        count: int,
+        people: int,
         validation: int,
         batch: int,
         streamed: bool,
@@ -91,13 +107,17 @@ class Frames(L.LightningDataModule):
     ) -> None:
         super().__init__()
         self.episodes, self.steps, self.workers = episodes, steps, workers
-        self.count, self.validation_count, self.batch, self.streamed = count, validation, batch, streamed
+        crowd = max(episodes.composer.usual_count, SMALLEST_CROWD)
+        self.count, self.validation_count = (
+            math.ceil(each / crowd / EPISODE) for each in (people, validation)
+        )
+        self.batch, self.streamed = max(round(batch / crowd), 1), streamed
 
     def setup(self, stage: str) -> None:
-        self.stored = self._compose(range(-(-self.count // EPISODE)), "Composing frames")
-        self.validation = self._compose(
-            range(-1, -1 - -(-self.validation_count // EPISODE), -1), "Validation"
-        )
+        if self.streamed:
+            self.episodes.compile()
+        self.stored = self._compose(range(self.count), "Composing frames")
+        self.validation = self._compose(range(-1, -1 - self.validation_count, -1), "Validation")
 
     def train_dataloader(self) -> "_Sized":
         assert self.trainer is not None

@@ -69,7 +69,10 @@ class TileModule(L.LightningModule):
         losses = {}
         chosen = positive | (labels == NEGATIVE)
         # Insisting on those who can hardly be seen would teach the heads to guess.
-        weights = torch.where(positive, (batch.visible.gather(1, batch.owners.long()) / 0.6).clamp(max=1), chosen) / count
+        weights = (
+            torch.where(positive, (batch.visible.gather(1, batch.owners.long()) / 0.6).clamp(max=1), chosen)
+            / count
+        )
         if bank.rank:
             shared = bank.shared_scores(features, self.detector.corners)
             losses["first stage"] = (hinge(shared, labels, self.hinge_power) * weights).sum() / 2
@@ -144,7 +147,11 @@ class TileModule(L.LightningModule):
     def configure_optimizers(self) -> OptimizerLRScheduler:
         bank, regressor = self.detector.bank, self.detector.regressor
         # A wide linear map moves its output much further in one of Adam's steps than a narrow one does.
-        wide = [bank.templates, bank.patterns, regressor.weights, ]
+        wide = [
+            bank.templates,
+            bank.patterns,
+            regressor.weights,
+        ]
         # A single tile meets few people, and at the full rate would learn them by heart.
         sparse = [bank.own, bank.bias]
         narrow = [each for each in self.parameters() if all(each is not other for other in wide + sparse)]

@@ -1,0 +1,71 @@
+"""tiledet beside its peers on real footage, under one scoring.
+
+python scripts/benchmark_accuracy.py DATA WORK --yolox yolox_nano.onnx --hog --detr
+python scripts/benchmark_accuracy.py DATA WORK --only s2l1 --set recipe.detector.background_cue=false
+"""
+
+from itertools import islice
+from pathlib import Path
+
+import footage
+import peers
+
+import tiledet
+from tiledet.detections import Detections
+from tiledet.evaluation.metrics import score_best_scaling, score_boxes, score_floor
+from tiledet.formats.truth import Truth
+
+
+def on_boxes(found: list[Detections], truth: list[Truth], size: tuple[int, int]) -> str:
+    curve, unscaled = score_best_scaling(found, truth, size).curve, score_boxes(found, truth, size).curve
+    return f"AP {curve.ap:.3f} (unscaled {unscaled.ap:.3f}), MODA {curve.at().moda:.3f} (best {curve.best_moda.moda:.3f})"
+
+
+def on_floor(found: list[Detections], truth: list[Truth]) -> str:
+    score = score_floor(found, truth)
+    return (
+        f"F1 {score.curve.at().f1:.3f} (best {score.curve.best_f1.f1:.3f}), AP {score.curve.ap:.3f}, "
+        f"posture {score.posture_accuracy():.3f}, floor error {score.floor_error():.2f} m"
+    )
+
+
+def main() -> None:
+    parser = footage.parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=footage.FOOTAGE, default=footage.FOOTAGE)
+    parser.add_argument("--set", nargs="+", default=[], metavar="key=value", help="train with these settings")
+    parser.add_argument("--yolox", type=Path, metavar="ONNX")
+    parser.add_argument("--hog", action="store_true")
+    parser.add_argument("--detr", nargs="?", const="facebook/detr-resnet-50", metavar="WEIGHTS")
+    parser.add_argument(
+        "--every", type=int, default=1, help="give HOG and DETR, which are slow, every Nth frame"
+    )
+    parser.add_argument("--eager", action="store_true")
+    args = parser.parse_args()
+    bench = footage.Bench(args.data, args.work)
+
+    for name in args.only:
+        detector = tiledet.load(bench.model(name, args.set), min_score=0.02, compiled=not args.eager)
+        size, truth = detector.scene.camera.size, bench.truth(name)
+        runs = {
+            "tiledet": (bench.streamed(detector, name), 1),
+            "tiledet, stills": ([detector(frame) for frame in bench.frames(name)], 1),
+        }
+        has_boxes = not name.startswith("cam")  # The peers give no floor positions to score.
+        rivals = {
+            "YOLOX-nano": args.yolox and (peers.YoloxNano(args.yolox), 1),
+            "OpenCV HOG": args.hog and (peers.OpenCvHog(footage.FOOTAGE[name].hog_zoom), args.every),
+            "DETR": args.detr and (peers.Detr(args.detr), args.every),
+        }
+        for label, rival in rivals.items():
+            if rival and has_boxes:
+                peer, step = rival
+                runs[label] = [peer(frame) for frame in islice(bench.frames(name), 0, None, step)], step
+        if any(step > 1 for _, step in runs.values()):
+            runs["tiledet, same frames"] = runs["tiledet"][0][:: args.every], args.every
+        for label, (found, step) in runs.items():
+            figures = on_boxes(found, truth[::step], size) if has_boxes else on_floor(found, truth)
+            print(f"{name:<11}{label:<21}{len(found):>4} frames  {figures}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

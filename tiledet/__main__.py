@@ -1,0 +1,7 @@
+"""`python -m tiledet`"""
+
+import sys
+
+from tiledet.cli.main import main
+
+sys.exit(main())
