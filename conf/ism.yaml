@@ -4,27 +4,28 @@ defaults:
   - _self_
 
 people: 800 # the most examples to learn from; a tenth is held out to set the threshold
-views: 1600 # the examples are mirrored, resized and put before other backgrounds until there are this many
+views: 1600 # the examples are resized and put before other backgrounds until there are this many; each is mirrored too
 silhouettes: 210 # Chamfer templates, before mirroring and scaling
 codebook:
   patches: 20000 # how many are clustered
   dimensions: 32 # principal axes that correlations are computed in
   whitening: 0.8 # 0 is plain grey correlation, as in the paper; 1 gives all axes an equal say
   merge_above: 0.65 # the mean correlation within a cluster; plain correlation wants 0.87
-  occurrences: 32 # the most that an entry keeps
+  occurrences: 48 # the most that an entry keeps
 fit: # the probability that an entry is on a person, from how often clutter matches it
-  epochs: 2
-  backgrounds: 60 # in each epoch
-  clutter_odds: 2.0 # patches of clutter for each on a person
-  crowds: 24 # validation images
+  epochs: 1
+  backgrounds: 120 # in each epoch
+  clutter_odds: 1.0 # patches of clutter for each on a person
+  crowds: 40 # validation images
 
 detector:
   min_height: 100.0 # pixels; below 100 the frame is magnified, as far as max_pixels allows
   max_pixels: 500000 # larger frames are shrunk, and the smallest person grows to match
   min_contrast: 0.004 # of an interest point's DoG response
   matching:
-    matches: 2 # entries that a patch activates
+    matches: 4 # entries that a patch activates
     min_correlation: 0.5
+    voters: 3500 # the most patches that vote: those likeliest to be on a person
   voting:
     bandwidth: 0.05 # the kernel's reach, in heights
     scale_bandwidth: 0.15 # and in log height
@@ -32,8 +33,9 @@ detector:
   mdl:
     doubt: 5.0 # votes' worth of belief that a pixel is neither figure nor ground
     error_cost: 1.0 # K2 / K0
-    leniency: 0.1 # the share of overlaps that the permissive MDL waives
+    leniency: 0.3 # the share of overlaps that the permissive MDL waives
     survivors: 24 # the most that go on to Chamfer, and so the most people in a frame
+    edge_power: 2.0 # final savings are scaled by (1 - Chamfer distance / beta) to this power; the paper's is 0
   chamfer:
     alpha: 0.45
     beta: 50.0 # distances are in thousandths of the person's height, and truncated at 50

@@ -21,14 +21,16 @@ def crops(grey: Tensor, places: Tensor, rows: int, columns: int, person_rows: in
     across = torch.stack([size * columns, zero, 2 * places[:, 0] - width], 1) / width
     down = torch.stack([zero, size * rows, 2 * places[:, 1] - height], 1) / height
     # Four samples to a pixel, against aliasing.
-    grid = F.affine_grid(torch.stack([across, down], 1), [len(places), 1, 2 * rows, 2 * columns], align_corners=False)
+    grid = F.affine_grid(
+        torch.stack([across, down], 1), [len(places), 1, 2 * rows, 2 * columns], align_corners=False
+    )
     return F.avg_pool2d(sample(grey, grid), 2)
 
 
 class ChamferMatcher(nn.Module):
     """Tries T templates, each a silhouette at one scale, at every shift within `reach` canvas pixels.
 
-    Edges count only if they run as the outline does, to within one of `planes` directions; 1 is plain Chamfer.
+    Edges count only if they run as the outline does, to within one of `planes` directions.
 
     Attributes:
         silhouettes: (T, rows, columns) uint8 on the canvas.
@@ -51,8 +53,16 @@ class ChamferMatcher(nn.Module):
         resized = torch.zeros(SCALES[2], 3)
         resized[:, 2] = -torch.linspace(*SCALES).log()
         shapes = torch.cat(
-            [crops(F.pad(mask, [1] * 4), place + torch.tensor([1, 1, 0]) + resized, rows, columns, self.person_rows)
-             for mask, place in zip(masks, places, strict=True)]
+            [
+                crops(
+                    F.pad(mask, [1] * 4),
+                    place + torch.tensor([1, 1, 0]) + resized,
+                    rows,
+                    columns,
+                    self.person_rows,
+                )
+                for mask, place in zip(masks, places, strict=True)
+            ]
         )
         across, down = gradients(blur(shapes, 1.0))
         plane = orientations(across, down, self.planes).round().long() % self.planes
@@ -68,7 +78,7 @@ class ChamferMatcher(nn.Module):
         self.silhouettes = (F.avg_pool2d(shapes, ZOOM) * 255).round().byte()
 
     def distances(self, grey: Tensor, places: Tensor) -> Tensor:
-        """(N, planes, rows, columns) truncated distances to the crops' edges, in thousandths of a person's height."""
+        """(N, planes, rows, columns) truncated distances to edges, in thousandths of a height."""
         rows, columns = self.zoom * self.silhouettes.shape[1], self.zoom * self.silhouettes.shape[2]
         across, down = gradients(blur(crops(grey.sqrt(), places, rows, columns, self.person_rows), 0.6))
         edges = canny(across, down, self.edge_contrast / 2, self.edge_contrast)
@@ -82,7 +92,7 @@ class ChamferMatcher(nn.Module):
         """Fit (N, 3) hypotheses, whose (N, rows, columns) segmentations are `figure`, in (H, W) grey.
 
         Returns:
-            (N, rows, columns) silhouettes in 0..1 on the canvases, and their (N,) scores (equation 8).
+            (N, rows, columns) silhouettes in 0..1, and their (N,) Chamfer distances (equation 6).
         """
         distances = self.distances(grey, places)
         table = distances.flatten(1).T.contiguous()
@@ -96,13 +106,15 @@ class ChamferMatcher(nn.Module):
             chamfers.append(F.embedding_bag(self.outlines + step, table, mode="sum") / self.outlines.shape[1])
             overlaps.append(shapes @ self._root_density(padded[:, y : y + rows, x : x + columns]).T)
         chamfer, overlap = torch.cat(chamfers), torch.cat(overlaps)
-        scores, best = (self.alpha * (1 - chamfer / self.beta) + (1 - self.alpha) * overlap).max(0)
+        best = (self.alpha * (1 - chamfer / self.beta) + (1 - self.alpha) * overlap).max(0)[1]
 
         index, shifts = torch.arange(len(places), device=places.device), best // len(shapes)
         chosen = F.pad(self.silhouettes[best % len(shapes)] / 255, [self.reach] * 4)
-        moved = chosen.unfold(1, rows, 1).unfold(2, columns, 1)[index, side - 1 - shifts // side, side - 1 - shifts % side]
-        return moved, scores
+        moved = chosen.unfold(1, rows, 1).unfold(2, columns, 1)[
+            index, side - 1 - shifts // side, side - 1 - shifts % side
+        ]
+        return moved, chamfer[best, index]
 
     def _root_density(self, canvases: Tensor) -> Tensor:
-        """Roots of the canvases as distributions. Half the resolution loses little, since segmentations are smooth."""
+        """Roots of the canvases as distributions. Segmentations are smooth, so half the resolution does."""
         return F.normalize(F.avg_pool2d(canvases, 2).flatten(1), p=1.0, dim=1).sqrt()

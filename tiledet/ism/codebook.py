@@ -33,7 +33,7 @@ def ranges(starts: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
 
 def most_similar(queries: Tensor, keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The `count` largest products of each of (N, D) queries with (K, D) keys, and which keys gave them."""
-    # topk is slow and amax is fast. The best keys lie in the groups with the best maxima, so only those are ranked.
+    # topk is slow and amax is fast. So only the groups of keys with the best maxima are ranked.
     count = min(count, len(keys))
     groups = max(-(-len(keys) // 32), count)
     members = groups * torch.arange(32, device=keys.device)
@@ -54,7 +54,7 @@ def agglomerate(vectors: Tensor, threshold: float) -> Tensor:
     """Average-link clusters of (N, D) vectors, merged while their mean product exceeds `threshold`.
 
     The mean product between two clusters is the product of their means. A merge never brings a third cluster
-    closer, so all reciprocal nearest neighbours can merge at once, and only those who pointed at them look again.
+    closer, so all reciprocal nearest neighbours merge at once, and only those next to them look again.
 
     Returns:
         (N,) each vector's cluster, numbered from 0.
@@ -88,23 +88,25 @@ class Codebook(nn.Module):
     Attributes:
         basis: (625, D) the principal axes of patches, each scaled by how much it counts in a correlation.
         entries: (K, D) unit cluster centres.
+        priors: (K,) the probability that a patch which matches the entry is on a person.
         counts: (K,) occurrences of each entry.
         offsets: (O, 3) from the patch to the person's centre in patch radii, and log(height / radius).
-        weights: (O,) the probability of this person, given the entry.
+        weights: (O,) the occurrence's share of its entry's vote.
         masks: (O, m, m) uint8 figure-ground maps of the patches.
     """
 
     basis: Tensor
     entries: Tensor
+    priors: Tensor
     counts: Tensor
     offsets: Tensor
     weights: Tensor
     masks: Tensor
 
-    def __init__(self, matches: int, min_correlation: float) -> None:
+    def __init__(self, matches: int, min_correlation: float, voters: int) -> None:
         super().__init__()
-        self.matches, self.min_correlation = matches, min_correlation
-        for name in ("basis", "entries", "offsets", "weights"):
+        self.matches, self.min_correlation, self.voters = matches, min_correlation, voters
+        for name in ("basis", "entries", "priors", "offsets", "weights"):
             self.register_buffer(name, torch.zeros(0))
         self.register_buffer("counts", torch.zeros(0, dtype=torch.long))
         self.register_buffer("masks", torch.zeros(0, dtype=torch.uint8))
@@ -113,18 +115,25 @@ class Codebook(nn.Module):
         """(N, 625) patches as (N, D) unit vectors, whose products are their correlations."""
         return F.normalize(patches @ self.basis, dim=1)
 
-    def match(self, patches: Tensor) -> tuple[Tensor, Tensor]:
-        """Pairs of a patch, out of (N, 625), and an entry that it activates."""
+    def forward(self, points: Tensor, patches: Tensor) -> Votes:
+        """Equation 1: each patch shares one vote among the occurrences of the entries that it matches.
+
+        Args:
+            points, patches: (N, 3) and (N, 625), as `PatchSampler` gives them.
+        """
         correlations, entries = most_similar(self.describe(patches), self.entries, self.matches)
         matched = correlations > self.min_correlation
-        return matched.nonzero()[:, 0], entries[matched]
+        shares = self.priors[entries] * matched / self.matches
+        best = shares.sum(1).argsort(dim=0, descending=True, stable=True)[: self.voters]
+        # An entry that fires all along a window frame is one piece of evidence, not many.
+        repeats = torch.bincount(entries[matched], minlength=len(self.entries))[entries[best]] / self.matches
+        entries, shares = entries[best].flatten(), (shares[best] * repeats.clamp(min=1).rsqrt()).flatten()
 
-    def forward(self, points: Tensor, patches: Tensor) -> Votes:
-        """Equation 1: each patch shares one vote among the occurrences of the entries that it matches."""
-        matched, entries = self.match(patches)
-        pairs, occurrences = ranges((self.counts.cumsum(0) - self.counts)[entries], self.counts[entries])
-        voters = matched.index_select(0, pairs)
+        starts = self.counts.cumsum(0) - self.counts
+        pairs, occurrences = ranges(starts[entries], self.counts[entries] * (shares > 0))
+        voters = best.repeat_interleave(correlations.shape[1]).index_select(0, pairs)
         x, y, radius = points.index_select(0, voters).unbind(1)
         across, down, size = self.offsets.index_select(0, occurrences).unbind(1)
         places = torch.stack([x + radius * across, y + radius * down, radius.log() + size], 1)
-        return Votes(places, self.weights.index_select(0, occurrences) / self.matches, voters, occurrences)
+        weights = shares.index_select(0, pairs) * self.weights.index_select(0, occurrences)
+        return Votes(places, weights, voters, occurrences)

@@ -91,6 +91,7 @@ class IsmDetector(nn.Module):
         self.magnification, self.max_pixels = PERSON_HEIGHT / min_height, max_pixels
         self.doubt, self.error_cost = float(mdl["doubt"]), float(mdl["error_cost"])
         self.leniency, self.survivors = float(mdl["leniency"]), int(mdl["survivors"])
+        self.edge_power = float(mdl["edge_power"])
         self.sampler = PatchSampler(min_contrast)
         self.codebook = Codebook(**matching)
         self.voting = HoughVoting(**voting, min_height=PERSON_HEIGHT)
@@ -110,10 +111,17 @@ class IsmDetector(nn.Module):
         people, votes = self._detect(frame, min_score)
         zoom = self._zoom(frame)
         maps = []
-        for canvases in (people.figure, people.ground, _segmentation(people.figure, people.ground), people.shapes):
+        for canvases in (
+            people.figure,
+            people.ground,
+            _segmentation(people.figure, people.ground),
+            people.shapes,
+        ):
             smooth = F.interpolate(canvases[:, None], scale_factor=4.0, mode="bilinear")[:, 0]
             maps.append(paste(smooth, people.places, frame.shape[0], frame.shape[1], zoom))
-        cast = torch.cat([votes.places[:, :2] / zoom, votes.places[:, 2:].exp() / zoom, votes.weights[:, None]], 1)
+        cast = torch.cat(
+            [votes.places[:, :2] / zoom, votes.places[:, 2:].exp() / zoom, votes.weights[:, None]], 1
+        )
         boxes = self.boxes(people.places, frame)
         return Explanation(boxes, people.scores, maps[0], maps[1], maps[2] > 0.5, maps[3] > 0.5, cast)
 
@@ -131,16 +139,24 @@ class IsmDetector(nn.Module):
         places, scores, owners, support = self.voting(votes, grey.shape[0], grey.shape[1])
         figure, ground = self.segmenter(places, owners, support, points, self.codebook.masks)
         evidence = figure + ground + self.doubt
-        found = Hypotheses(places, scores, figure / evidence, ground / evidence, _segmentation(figure, ground))
+        found = Hypotheses(
+            places, scores, figure / evidence, ground / evidence, _segmentation(figure, ground)
+        )
         return _best(found, scores), votes
 
-    def verify(self, grey: Tensor, found: Hypotheses, leniency: float = 0.0) -> Hypotheses:
-        """Sections 3.4 and 4.3: those that best explain the image together. `leniency` waives a share of overlaps."""
+    def verify(
+        self, grey: Tensor, found: Hypotheses, leniency: float = 0.0, trust: Tensor | None = None
+    ) -> Hypotheses:
+        """Sections 3.4 and 4.3: those that best explain the image together.
+
+        `leniency` waives that share of what overlaps cost, and (N,) `trust` scales what each hypothesis saves.
+        """
         stride = 4.0
         height, width = math.ceil(grey.shape[0] / stride), math.ceil(grey.shape[1] / stride)
         figure = paste(found.figure, found.places, height, width, stride)
         masks = paste(found.shapes, found.places, height, width, stride) > 0.5
-        savings, costs = mdl_terms(figure, masks, (found.places[:, 2].exp() / stride) ** 2, self.error_cost)
+        areas = (found.places[:, 2].exp() / stride) ** 2
+        savings, costs = mdl_terms(figure, masks, areas if trust is None else areas / trust, self.error_cost)
         return _best(found, select(savings, costs * (1 - leniency), len(savings)))
 
     def refine(self, grey: Tensor, found: Hypotheses) -> Hypotheses:
@@ -149,16 +165,21 @@ class IsmDetector(nn.Module):
         if len(passed.scores) == 0:
             return passed
         kept = _best(passed, passed.scores[: self.survivors])
-        # The root evens out the evidence, or small silhouettes would win by covering only the best-seen limb.
-        silhouettes, _ = self.chamfer(grey, kept.places, kept.figure.sqrt() * kept.shapes)
-        return self.verify(grey, Hypotheses(kept.places, kept.scores, kept.figure, kept.ground, silhouettes))
+        # The root evens out the evidence, or small silhouettes would win by covering one well-seen limb.
+        silhouettes, distances = self.chamfer(grey, kept.places, kept.figure.sqrt() * kept.shapes)
+        fitted = Hypotheses(kept.places, kept.scores, kept.figure, kept.ground, silhouettes)
+        return self.verify(
+            grey, fitted, trust=(1 - distances / self.chamfer.beta).clamp(min=0) ** self.edge_power
+        )
 
     def boxes(self, places: Tensor, frame: Tensor) -> Tensor:
         """(N, 4) xyxy boxes in the frame, clipped to it, of (N, 3) places in `look(frame)`."""
         height = places[:, 2:].exp()
         half = torch.cat([height * self.aspect, height], 1) / 2
         corners = torch.cat([places[:, :2] - half, places[:, :2] + half], 1) / self._zoom(frame)
-        return corners.clamp(min=0).minimum(torch.tensor([frame.shape[1], frame.shape[0]] * 2, device=places.device))
+        return corners.clamp(min=0).minimum(
+            torch.tensor([frame.shape[1], frame.shape[0]] * 2, device=places.device)
+        )
 
     def _detect(self, frame: Tensor, min_score: float) -> tuple[Hypotheses, Votes]:
         grey = self.look(frame)
@@ -179,4 +200,6 @@ def _segmentation(figure: Tensor, ground: Tensor) -> Tensor:
 def _best(found: Hypotheses, scores: Tensor) -> Hypotheses:
     """The hypotheses whose new `scores` are above 0, best first."""
     order = scores.argsort(descending=True)[: int((scores > 0).sum())]
-    return Hypotheses(found.places[order], scores[order], found.figure[order], found.ground[order], found.shapes[order])
+    return Hypotheses(
+        found.places[order], scores[order], found.figure[order], found.ground[order], found.shapes[order]
+    )

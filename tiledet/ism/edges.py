@@ -44,13 +44,15 @@ def canny(across: Tensor, down: Tensor, low: float, high: float) -> Tensor:
 
 
 def truncated_distance(edges: Tensor, limit: int) -> Tensor:
-    """Euclidean distance from each pixel to the nearest of (..., H, W) bool edges, or `limit` (to 11) if less."""
+    """Euclidean distances to the nearest of (..., H, W) bool edges, up to `limit`, which is at most 11."""
     squared = (~edges).to(torch.uint8) * (limit * limit)
     for axis in (-1, -2):
         source, length = squared.clone(), squared.shape[axis]
         for step in range(1, min(limit, length)):
             for here, there in [(0, step), (step, 0)]:
-                squared.narrow(axis, here, length - step).clamp_(max=source.narrow(axis, there, length - step) + step * step)
+                squared.narrow(axis, here, length - step).clamp_(
+                    max=source.narrow(axis, there, length - step) + step * step
+                )
     return squared.float().sqrt()
 
 

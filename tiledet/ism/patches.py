@@ -32,7 +32,9 @@ def blur(images: Tensor, sigma: float) -> Tensor:
 
 def sample(image: Tensor, grid: Tensor) -> Tensor:
     """(N, h, w) bilinear samples of an (H, W) image, at an (N, h, w, 2) grid that spans it from -1 to 1."""
-    flat = F.grid_sample(image[None, None], grid.flatten(0, 1)[None], padding_mode="border", align_corners=False)
+    flat = F.grid_sample(
+        image[None, None], grid.flatten(0, 1)[None], padding_mode="border", align_corners=False
+    )
     return flat.view(grid.shape[:3])
 
 

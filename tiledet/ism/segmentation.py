@@ -13,12 +13,19 @@ PERSON_ROWS = 40
 
 
 def resampling(starts: Tensor, steps: Tensor, cells: int, pixels: int) -> Tensor:
-    """(N, pixels, cells): how much of each pixel each cell covers, for N rows of cells `steps` pixels wide."""
+    """(N, pixels, cells): how much of each pixel each cell covers, for N rows of cells `steps` wide."""
     edges = starts[:, None, None] + steps[:, None, None] * torch.arange(cells + 1, device=starts.device)
     return (edges - torch.arange(pixels, device=starts.device)[:, None]).clamp(0, 1).diff(dim=2)
 
 
-def paste(canvases: Tensor, places: Tensor, height: int, width: int, stride: float, span: float = CANVAS[0] / PERSON_ROWS) -> Tensor:
+def paste(
+    canvases: Tensor,
+    places: Tensor,
+    height: int,
+    width: int,
+    stride: float,
+    span: float = CANVAS[0] / PERSON_ROWS,
+) -> Tensor:
     """(N, rows, columns) canvases of (N, 3) places, as (N, height, width) maps with pixels `stride` wide.
 
     A canvas is `span` heights tall, whatever its resolution.
@@ -38,7 +45,9 @@ class Segmenter(nn.Module):
         self.rows, self.columns = CANVAS
         self.person_rows = PERSON_ROWS
 
-    def forward(self, places: Tensor, owners: Tensor, support: Votes, points: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, places: Tensor, owners: Tensor, support: Votes, points: Tensor, masks: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The evidence for figure and for ground, (N, rows, columns) each.
 
         Args:
@@ -58,7 +67,9 @@ class Segmenter(nn.Module):
         x, y, radius = points[pairs % len(points)].unbind(1)
         step = 2 * radius * zoom / side
         down = resampling((y - radius - places[owner, 1]) * zoom + self.rows / 2, step, side, self.rows)
-        across = resampling((x - radius - places[owner, 0]) * zoom + self.columns / 2, step, side, self.columns)
+        across = resampling(
+            (x - radius - places[owner, 0]) * zoom + self.columns / 2, step, side, self.columns
+        )
         strips, tall, wide = figure @ across.mT, down.sum(2) * total[:, None], across.sum(2)
 
         evidence = figure.new_zeros([2, len(places), self.rows, self.columns])

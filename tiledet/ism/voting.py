@@ -13,8 +13,8 @@ from tiledet.ism.patches import is_peak
 class HoughVoting(nn.Module):
     """The kernel is a box that reaches `bandwidth` heights in x and y, and `scale_bandwidth` in log height.
 
-    It grows with the hypothesis, so its volume is constant in those units, and equation 2 is the sum of the votes
-    inside. The votes are binned in cells half a kernel wide, which both seed the search and index it.
+    It grows with the hypothesis, so its volume is constant in those units, and equation 2 is the sum of the
+    votes inside. The votes are binned in cells half a kernel wide, which both seed the search and index it.
     """
 
     def __init__(self, bandwidth: float, scale_bandwidth: float, min_height: float, hypotheses: int) -> None:
@@ -49,13 +49,17 @@ class HoughVoting(nn.Module):
         for _ in range(self.steps):
             owners, members = self._within(places, ballots, starts, shape)
             near = ballots.index_select(0, members)
-            sums = torch.stack([torch.bincount(owners, near[:, axis] * near[:, 3], len(places)) for axis in range(3)], 1)
+            sums = torch.stack(
+                [torch.bincount(owners, near[:, axis] * near[:, 3], len(places)) for axis in range(3)], 1
+            )
             scores = torch.bincount(owners, near[:, 3], len(places)).float()
             places = self._distinct((sums.float() / scores[:, None])[scores > 0], scores[scores > 0])
         places = places[: self.hypotheses]
         owners, members = self._within(places, ballots, starts, shape)
         chosen = order[members]
-        support = Votes(votes.places[chosen], votes.weights[chosen], votes.patches[chosen], votes.occurrences[chosen])
+        support = Votes(
+            votes.places[chosen], votes.weights[chosen], votes.patches[chosen], votes.occurrences[chosen]
+        )
         return places, torch.bincount(owners, support.weights, len(places)).float(), owners, support
 
     def _cell_side(self, level: Tensor) -> Tensor:
@@ -76,20 +80,25 @@ class HoughVoting(nn.Module):
         reach = self.bandwidth * places[:, 2].exp()
         return torch.stack([reach, reach, torch.full_like(reach, self.scale_bandwidth)], 1)
 
-    def _within(self, places: Tensor, ballots: Tensor, starts: Tensor, shape: list[int]) -> tuple[Tensor, Tensor]:
-        """Every pair of a place and a ballot in its kernel. Cell c holds `ballots[starts[c]:starts[c + 1]]`."""
+    def _within(
+        self, places: Tensor, ballots: Tensor, starts: Tensor, shape: list[int]
+    ) -> tuple[Tensor, Tensor]:
+        """Every pair of a place and a ballot in its kernel. Cell c's ballots begin at `starts[c]`."""
         reach = self._reach(places)
         low, high = (places - reach)[:, :, None, None], (places + reach)[:, :, None, None]
+        # A kernel touches at most 3 levels and 4 rows in each, and a row's ballots are consecutive.
         steps = torch.arange(4, device=places.device)
         level = ((low[:, 2] - math.log(self.min_height)) / self.scale_bandwidth).floor() + steps[:3, None]
         side = self._cell_side(level)
         row = (low[:, 1] / side).floor() + steps
-        exists = (level >= 0) & (level < shape[0]) & (row >= 0) & (row < shape[1]) & (row * side <= high[:, 1])
+        exists = (
+            (level >= 0) & (level < shape[0]) & (row >= 0) & (row < shape[1]) & (row * side <= high[:, 1])
+        )
         line = (level * shape[1] + row) * shape[2]
         first = starts[((line + (low[:, 0] / side).floor().clamp(0, shape[2])) * exists).long()]
         last = starts[((line + ((high[:, 0] / side).floor() + 1).clamp(0, shape[2])) * exists).long()]
         runs, members = ranges(first.flatten(), (last - first).flatten())
-        owners = runs // 12
+        owners = runs // (3 * 4)
         offsets = ballots.index_select(0, members)[:, :3] - places.index_select(0, owners)
         close = (offsets.abs() <= reach.index_select(0, owners)).all(1).nonzero()[:, 0]
         return owners.index_select(0, close), members.index_select(0, close)

@@ -1,4 +1,4 @@
-"""Train the Implicit Shape Model: the codebook and silhouettes, then the entries' weights and the threshold."""
+"""Train the Implicit Shape Model: codebook and silhouettes, then the entries' priors and the threshold."""
 
 import hashlib
 import logging
@@ -16,13 +16,15 @@ from torch.utils.data import DataLoader
 from tiledet.deploy.model_file import save_model
 from tiledet.detections import Detections
 from tiledet.draw.ism import draw_explanation
+from tiledet.errors import InputError
 from tiledet.evaluation.curve import Curve
 from tiledet.evaluation.metrics import score_boxes
 from tiledet.formats.truth import Truth
+from tiledet.ism.codebook import most_similar
 from tiledet.ism.detector import IsmDetector
 from tiledet.training import runs
 from tiledet.training.ism_clutter import clutter, photographed
-from tiledet.training.ism_codebook import learn_entries, learn_occurrences, nearest_entries, observe, varied
+from tiledet.training.ism_codebook import learn_entries, learn_occurrences, observe, varied
 from tiledet.training.ism_examples import Example
 
 STAGES = ("voting", "mdl", "chamfer")
@@ -32,14 +34,14 @@ log = logging.getLogger(__name__)
 
 
 def train_ism(examples: Sequence[Example], settings: dict[str, Any], output: Path) -> None:
-    """Train on `examples`, in random order, by `settings`, which are conf/ism.yaml's. Save the model as `output`."""
+    """Train on shuffled `examples` by `settings`, which are conf/ism.yaml's, and save as `output`."""
     torch.manual_seed(settings["seed"])
     rng = np.random.default_rng(settings["seed"])
     split = max(len(examples) // 10, 1)
     held_out, learnt = examples[:split], examples[split:]
     log.info("Training on %d people; logs go to %s", len(learnt), runs.run_folder(output))
     detector = IsmDetector(**settings["detector"])
-    views = list(varied(learnt, max(settings["views"], 2 * len(learnt)), rng))
+    views = list(varied(learnt, max(settings["views"], len(learnt)), rng))
     on_people = learn_codebook(detector, views, **settings["codebook"])
     learn_shapes(detector, learnt[: settings["silhouettes"]])
 
@@ -53,19 +55,27 @@ def train_ism(examples: Sequence[Example], settings: dict[str, Any], output: Pat
         save_model(output, detector)
 
 
-def learn_codebook(detector: IsmDetector, views: list[Example], *, patches: int, occurrences: int, **clustering: Any) -> Tensor:
+def learn_codebook(
+    detector: IsmDetector, views: list[Example], *, patches: int, occurrences: int, **clustering: Any
+) -> Tensor:
     """Returns (K,) how many of the people's patches each entry stands for."""
     codebook, console = detector.codebook, runs.progress_console()
-    # A part of many views is more varied than the whole of a few.
+    # A part of each of many views is more varied than the whole of a few.
     some = views[:: max(len(views) // 400, 1)]
-    pool = torch.cat([observe(detector.sampler, view)[0] for view in track(some, "Patches", console=console)])
+    pool = torch.cat(
+        [observe(detector.sampler, view)[0][::3].clone() for view in track(some, "Patches", console=console)]
+    )
+    if len(pool) == 0:
+        raise InputError(
+            "the people have no interest points: the images are blank, or detector.min_contrast is too high"
+        )
     learn_entries(codebook, pool[torch.randperm(len(pool))[:patches]], **clustering)
     found = []
     for view in track(views, "Occurrences", console=console):
         appearance, offsets, masks = observe(detector.sampler, view)
-        found.append((nearest_entries(codebook, appearance), offsets, masks))
-    entries, offsets, masks = map(torch.cat, zip(*found, strict=True))
-    return learn_occurrences(codebook, entries, offsets, masks, occurrences)
+        found.append((codebook.describe(appearance), offsets, masks))
+    described, offsets, masks = map(torch.cat, zip(*found, strict=True))
+    return learn_occurrences(codebook, described, offsets, masks, occurrences)
 
 
 def learn_shapes(detector: IsmDetector, examples: Sequence[Example]) -> None:
@@ -78,7 +88,7 @@ def learn_shapes(detector: IsmDetector, examples: Sequence[Example]) -> None:
 
 
 def crowd(examples: Sequence[Example], rng: np.random.Generator) -> tuple[Tensor, Truth]:
-    """An RGB frame of people who overlap before clutter, the nearer ones taller and lower, and their boxes."""
+    """An RGB frame of people before clutter, the taller ones in front, and their boxes."""
     width, height = CROWD_SIZE
     grey, boxes = clutter(rng, height, width), []
     for zoom in np.sort(rng.uniform(0.9, 1.9, rng.integers(2, 7))):
@@ -113,7 +123,7 @@ class IsmData(L.LightningDataModule):
 
 
 class IsmModule(L.LightningModule):
-    """Weighs each entry by how much more it matches people than clutter. That is counting, so there is no optimiser."""
+    """Counts how much more each entry matches people than clutter, which takes no optimiser."""
 
     on_people: Tensor
     on_clutter: Tensor
@@ -132,14 +142,15 @@ class IsmModule(L.LightningModule):
         return None
 
     def training_step(self, grey: Tensor) -> None:
-        entries = nearest_entries(self.detector.codebook, self.detector.sampler(grey)[1])
+        codebook = self.detector.codebook
+        entries = most_similar(codebook.describe(self.detector.sampler(grey)[1]), codebook.entries, 1)[1][
+            :, 0
+        ]
         self.on_clutter += torch.bincount(entries, minlength=len(self.on_clutter))
 
     def weigh(self) -> None:
-        """Share P(person | entry) among the entry's occurrences."""
         people, others = self.on_people / self.on_people.sum(), self.on_clutter / self.on_clutter.sum()
-        counts = self.detector.codebook.counts
-        self.detector.codebook.weights = (people / (people + self.clutter_odds * others) / counts).repeat_interleave(counts)
+        self.detector.codebook.priors = people / (people + self.clutter_odds * others)
 
     def on_validation_epoch_start(self) -> None:
         self.weigh()
@@ -152,12 +163,17 @@ class IsmModule(L.LightningModule):
             self.found[stage].append(people)
 
     def on_validation_epoch_end(self) -> None:
-        curves = {stage: score_boxes(self.found[stage], self.truth, CROWD_SIZE, criterion="leibe").curve for stage in STAGES}
+        curves = {
+            stage: score_boxes(self.found[stage], self.truth, CROWD_SIZE, criterion="leibe").curve
+            for stage in STAGES
+        }
         self.detector.model_cost.fill_(_equal_error_savings(curves["chamfer"]))
         self.log_dict({f"val/eer_{stage}": curve.eer for stage, curve in curves.items()}, prog_bar=True)
         self.log("val/model_cost", self.detector.model_cost)
         frame = self.trainer.datamodule.crowds[0][0]  # type: ignore[attr-defined]
-        runs.log_picture(self, "crowd", draw_explanation(frame.numpy(), self.detector.explain(frame.to(self.device))))
+        runs.log_picture(
+            self, "crowd", draw_explanation(frame.numpy(), self.detector.explain(frame.to(self.device)))
+        )
 
 
 def run_stages(detector: IsmDetector, frame: Tensor) -> dict[str, Detections]:
@@ -165,9 +181,14 @@ def run_stages(detector: IsmDetector, frame: Tensor) -> dict[str, Detections]:
     grey = detector.look(frame)
     voted, _ = detector.hypothesise(grey)
     results = (voted, detector.verify(grey, voted), detector.refine(grey, voted))
-    return {stage: Detections.of(detector.boxes(each.places, frame), each.scores) for stage, each in zip(STAGES, results, strict=True)}
+    return {
+        stage: Detections.of(detector.boxes(each.places, frame), each.scores)
+        for stage, each in zip(STAGES, results, strict=True)
+    }
 
 
 def _equal_error_savings(curve: Curve) -> float:
     """The threshold at which as many are found as there are people."""
-    return float(np.interp(curve.people, np.r_[0, curve.hits + curve.false_alarms], np.r_[1, curve.thresholds]))
+    return float(
+        np.interp(curve.people, np.r_[0, curve.hits + curve.false_alarms], np.r_[1, curve.thresholds])
+    )

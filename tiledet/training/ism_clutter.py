@@ -5,7 +5,7 @@ import numpy as np
 
 
 def clutter(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
-    """(height, width) grey in 0..1: overlapping panels, bars and blobs of all sizes, mostly upright or level."""
+    """(height, width) grey in 0..1: panels, bars and blobs of all sizes, mostly upright or level."""
     image = np.full((2 * height, 2 * width), rng.integers(40, 220), np.uint8)
     count = int(height * width / 1000 * np.exp(rng.uniform(-1.5, 1.5)))
     mean, spread = rng.uniform(70, 180), rng.uniform(15, 70)

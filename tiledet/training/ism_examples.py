@@ -16,7 +16,9 @@ from tiledet.formats.frames import Source, list_images, read_image
 from tiledet.ism.detector import PERSON_HEIGHT
 
 MIN_HEIGHT = 48  # pixels; smaller people have too little detail
-TALLEST = PERSON_HEIGHT * 2 ** (1 / 3)  # Heights over one level of the pyramid make votes continuous in scale.
+TALLEST = PERSON_HEIGHT * 2 ** (
+    1 / 3
+)  # Heights over one level of the pyramid make votes continuous in scale.
 MARGIN = 0.2  # heights of background around a person
 MOTION_PIXELS = 1_000_000
 WARM_UP = 20  # frames
@@ -54,7 +56,12 @@ class Example:
 
     def scaled(self, factor: float) -> Example:
         method = cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
-        return Example(*(cv2.resize(each, None, fx=factor, fy=factor, interpolation=method) for each in (self.grey, self.mask)))
+        return Example(
+            *(
+                cv2.resize(each, None, fx=factor, fy=factor, interpolation=method)
+                for each in (self.grey, self.mask)
+            )
+        )
 
     def mirrored(self) -> Example:
         return Example(cv2.flip(self.grey, 1), cv2.flip(self.mask, 1))
@@ -74,12 +81,14 @@ def sample(examples: Iterable[Example], count: int, rng: np.random.Generator) ->
 
 
 def from_masks(images: Path, masks: Path) -> Iterator[Example]:
-    """The people in a folder of images. Each image's mask has its name, or that and `_mask`, in any image format."""
+    """The people in a folder of images. A mask has its image's name, with or without `_mask`."""
     by_name: dict[str, list[Path]] = {}
     for path in list_images(masks):
         by_name.setdefault(path.stem.casefold(), []).append(path)
     for path in list_images(images):
-        found = [mask for end in ("", "_mask", "-mask") for mask in by_name.get(path.stem.casefold() + end, [])]
+        found = [
+            mask for end in ("", "_mask", "-mask") for mask in by_name.get(path.stem.casefold() + end, [])
+        ]
         if len(found) != 1:
             raise InputError(f"{path}: needs one mask of its name in {masks}, and has {len(found)}")
         grey, labels = cv2.cvtColor(read_image(path), cv2.COLOR_RGB2GRAY), _read_labels(found[0])
@@ -94,7 +103,7 @@ def from_masks(images: Path, masks: Path) -> Iterator[Example]:
 
 
 def from_motion(source: Source) -> Iterator[Example]:
-    """The well-segmented walkers in a fixed camera's video, by a Stauffer-Grimson background model (Leibe 2.1)."""
+    """The walkers that a Stauffer-Grimson background model segments well (Leibe 2.1)."""
     model = cv2.createBackgroundSubtractorMOG2()
     model.setShadowThreshold(0.65)  # The default takes grey clothes for shadow.
     for frame in source:
@@ -110,15 +119,21 @@ def from_motion(source: Source) -> Iterator[Example]:
         for label in range(1, count):
             x, y, width, height, _ = stats[label]
             whole = x > 0 and y > 0 and x + width < image.shape[1] and y + height < image.shape[0]
-            if whole and height >= MIN_HEIGHT and _is_one_walker(labels[y : y + height, x : x + width] == label):
+            if (
+                whole
+                and height >= MIN_HEIGHT
+                and _is_one_walker(labels[y : y + height, x : x + width] == label)
+            ):
                 yield Example.cut(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), labels == label)
 
 
 def _is_one_walker(blob: np.ndarray) -> bool:
     """Whether a tight (h, w) mask has a person's proportions: a head over a solid trunk, over legs."""
     height, width = blob.shape
-    head, trunk, legs = (blob[int(top * height) : int(bottom * height)].sum(1).mean() / height
-                         for top, bottom in [(0, 0.12), (0.25, 0.5), (0.65, 0.9)])
+    head, trunk, legs = (
+        blob[int(top * height) : int(bottom * height)].sum(1).mean() / height
+        for top, bottom in [(0, 0.12), (0.25, 0.5), (0.65, 0.9)]
+    )
     return width < 0.65 * height and 0.15 < trunk < 0.34 and head < 0.6 * trunk and 0.08 < legs < trunk
 
 
@@ -130,7 +145,9 @@ def _read_labels(path: Path) -> np.ndarray:
         values = np.asarray(image) if image.mode.startswith("I") else colours @ (1 << 16, 1 << 8, 1)
     levels, labels, areas = np.unique(values, return_inverse=True, return_counts=True)
     # A person has a solid inside. The greys of a soft edge or of JPEG's ringing have none.
-    flat = cv2.erode(labels.astype(np.float32), np.ones((3, 3))) == cv2.dilate(labels.astype(np.float32), np.ones((3, 3)))
+    flat = cv2.erode(labels.astype(np.float32), np.ones((3, 3))) == cv2.dilate(
+        labels.astype(np.float32), np.ones((3, 3))
+    )
     solid = np.bincount(labels[flat], minlength=len(levels)) > areas / 2
     if (solid & (levels > 0)).sum() > 1 and areas[solid].sum() > 0.999 * areas.sum():
         return np.where(values > 0, labels + 1, 0)

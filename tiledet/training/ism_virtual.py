@@ -15,7 +15,10 @@ from tiledet.training.ism_examples import Example
 
 PIXELS_PER_METRE = 85
 SIDE = 300
-_SOURCES = (*(f"synth/{name}.py" for name in "bodies poses clothes meshes figures raster".split()), "training/ism_virtual.py")
+_SOURCES = (
+    *(f"synth/{name}.py" for name in ("bodies", "poses", "clothes", "meshes", "figures", "raster")),
+    "training/ism_virtual.py",
+)
 
 
 def virtual_examples(count: int, rng: np.random.Generator) -> Iterator[Example]:
