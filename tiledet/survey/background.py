@@ -71,7 +71,7 @@ def _without_lingerers(view: np.ndarray, images: np.ndarray) -> np.ndarray:
             np.bincount(regions[outline], e[outline], count) for e in (view_edges, _edges(image))
         )
         gone = (in_view > 2 * in_image) & (np.bincount(regions.ravel(), minlength=count) >= 30)
-        mask[:] = cv2.dilate(gone[regions].view(np.uint8), NEIGHBOURS, iterations=2)
+        mask[:] = cv2.dilate(gone[regions.astype(int)].view(np.uint8), NEIGHBOURS, iterations=2)
     agreed = bared.sum(0) >= max(2, len(images) // 20)
     return np.where(agreed[..., None], _median(list(images), bared | ~agreed), view)
 
