@@ -23,7 +23,7 @@ SIZE_SPREAD, SPEED_SPREAD, LEAN_SPREAD, EDGE_SPREAD = 0.05, 0.2, 0.04, 0.015
 BULGE_SPREAD = 0.5
 EDGES_WORTH = 6  # A building's edges share their errors, so all together count as this many.
 TOE = 0.12  # metres from under the torso to a silhouette's lowest point, and as much again to its highest
-MIN_WALKS, MIN_AGREEING, MAX_DOUBT = 3, 0.6, 0.15
+MIN_WALKS, MIN_AGREEING, MAX_DOUBT = 3, 0.6, 0.12
 MAX_SIGHTINGS = 1500
 
 
