@@ -21,7 +21,7 @@ from pathlib import Path
 import psutil
 from loopback_camera import PASSWORD, LoopbackCamera, encode
 
-PATIENCE = 120  # s without the awaited event, or without any frame
+PATIENCE = 300  # s without the awaited event; the first frame may wait for the model to be compiled
 
 
 class Watcher:
