@@ -148,7 +148,7 @@ def test_a_recording_behind_a_url_is_read_whole_and_ends(tmp_path):
     with http_server(whole_file) as url:
         source = open_source(url)
         frames = list(itertools.islice(source, 50))
-    assert source.fps == 10
+        assert source.fps == 10
     assert [frame.number for frame in frames] == list(range(1, 21))
     assert [frame.time for frame in frames] == pytest.approx(np.arange(20) / 10)
 
