@@ -18,7 +18,8 @@ from tiledet.formats.truth import Truth
 
 def on_boxes(found: list[Detections], truth: list[Truth], size: tuple[int, int]) -> str:
     curve, unscaled = score_best_scaling(found, truth, size).curve, score_boxes(found, truth, size).curve
-    return f"AP {curve.ap:.3f} (unscaled {unscaled.ap:.3f}), MODA {curve.at().moda:.3f} (best {curve.best_moda.moda:.3f})"
+    moda = f"MODA {curve.at().moda:.3f} (best {curve.best_moda.moda:.3f})"
+    return f"AP {curve.ap:.3f} (unscaled {unscaled.ap:.3f}), {moda}"
 
 
 def on_floor(found: list[Detections], truth: list[Truth]) -> str:

@@ -47,7 +47,8 @@ def race(title: str, frames: Sequence[np.ndarray], yolox: Run, runners: dict[str
     for name, each in times.items():
         median, slow = np.percentile(each[3:], [50, 99])
         print(
-            f"{title:<22}{name:<13}median {median:6.2f} ms = {median / peer:5.2f}x, 99% {slow:6.2f} ms = {slow / peer:5.2f}x",
+            f"{title:<22}{name:<13}median {median:6.2f} ms = {median / peer:5.2f}x, "
+            f"99% {slow:6.2f} ms = {slow / peer:5.2f}x",
             flush=True,
         )
     return {name: float(np.mean(each[3:])) for name, each in times.items()}
@@ -108,11 +109,13 @@ def commands(bench: footage.Bench) -> None:
     parts = time.perf_counter() - start
     seconds, memory = footage.run_command("detect", model, bench.source("s2l1"), "-o", output)
     print(
-        f"detect, video: {seconds - start_up:.2f} s after start-up = {(seconds - start_up) / parts:.2f}x decoding plus detection"
+        f"detect, video: {seconds - start_up:.2f} s after start-up = "
+        f"{(seconds - start_up) / parts:.2f}x decoding plus detection"
     )
     _, cafe_memory = footage.run_command("detect", bench.model("cam0"), bench.source("cam0"), "-o", output)
     print(
-        f"detect's memory above torch's: s2l1 {memory - torch_alone:.0f} MB, cafe {cafe_memory - torch_alone:.0f} MB"
+        f"detect's memory above torch's: "
+        f"s2l1 {memory - torch_alone:.0f} MB, cafe {cafe_memory - torch_alone:.0f} MB"
     )
 
 
@@ -161,7 +164,8 @@ def stages(bench: footage.Bench) -> None:
         operations, size = counter.get_total_flops(), sum(each.nbytes for each in touched)
         floor = 1000 * max(operations / flops, size / bandwidth)
         print(
-            f"{name:<18}{operations / 1e6:5.0f} MFLOP {size / 1e6:5.1f} MB  floor {floor:.2f} ms, eager {1000 * _seconds(step):.2f} ms"
+            f"{name:<18}{operations / 1e6:5.0f} MFLOP {size / 1e6:5.1f} MB  "
+            f"floor {floor:.2f} ms, eager {1000 * _seconds(step):.2f} ms"
         )
 
 

@@ -90,14 +90,16 @@ def cafe(bench: footage.Bench, overrides: Sequence[str], compiled: bool) -> None
         detector = tiledet.load(bench.model(name, overrides), compiled=compiled)
         rooms = (shifted(relit(detector.scene.background, 1, rng), rng.choice([-2, 2], 2)) for _ in range(30))
         print(
-            f"{name}, empty, relit and shifted: {sum(len(detector(noisy(room, rng))) for room in rooms)} detections in 30 frames"
+            f"{name}, empty, relit and shifted: "
+            f"{sum(len(detector(noisy(room, rng))) for room in rooms)} detections in 30 frames"
         )
         frame, truth = list(bench.frames(name))[18], bench.truth(name)[18]
         copies, stream = [noisy(frame, rng) for _ in range(7)], detector.stream()
         found = [stream(copies[index % 7], 2.0 * index) for index in range(1800)]
         counts = score_floor(found, [truth] * len(found)).curve.at()
         print(
-            f"{name}, one frame for an hour: {counts.misses} misses and {counts.false_alarms} false of {counts.people}",
+            f"{name}, one frame for an hour: "
+            f"{counts.misses} misses and {counts.false_alarms} false of {counts.people}",
             flush=True,
         )
 

@@ -124,7 +124,8 @@ def main() -> None:
                 )
                 curves[label] = score.curve
                 print(
-                    f"{name:<12}{label:<24}AP {score.curve.ap:.3f}, F1 {score.curve.best_f1.f1:.3f} on {score.curve.people} people",
+                    f"{name:<12}{label:<24}AP {score.curve.ap:.3f}, "
+                    f"F1 {score.curve.best_f1.f1:.3f} on {score.curve.people} people",
                     flush=True,
                 )
             plot_curves(args.work / f"{name}-{title}.png", curves, f"{name}: standing people")

@@ -89,7 +89,8 @@ class Bench:
         if not model.exists():
             seconds, memory = run_command("train", scene, "-o", model, *overrides)
             print(
-                f"{model.name}: {seconds:.0f} s, {memory:.0f} MB of memory, {model.stat().st_size / 1e6:.1f} MB on disk",
+                f"{model.name}: {seconds:.0f} s, {memory:.0f} MB of memory, "
+                f"{model.stat().st_size / 1e6:.1f} MB on disk",
                 flush=True,
             )
         return model

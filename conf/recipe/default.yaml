@@ -10,6 +10,7 @@ tiling: # scene/tiling.py
 detector: # tiles/detector.py
   hog: { cell: 4, block: 1, bins: 8, noise: 0.015 }
   channels: 24
+  max_widening: 1.67 # of the channels, where the strip is small
   depth: 3
   background_cue: true
   rank: 8
@@ -17,6 +18,7 @@ detector: # tiles/detector.py
 
 people: # synth/composer.py
   renders: 1200
+  density: 1.0
   group_share: 0.6
   stale_share: 0.3
   still_share: 0.05
@@ -33,9 +35,9 @@ frames: # training/frames.py
 fit: # training/tile_module.py
   epochs: 8
   steps: 400 # in an epoch
-  learning_rate: 0.006
+  learning_rate: 0.015
   weight_decay: 0.02
   hinge_power: 2
-  mined: 1 # hard negatives for each positive; null takes them all
+  mined: 5 # other tiles whose full heads train for each positive; null takes them all
   quotas: null
   regress: true

@@ -2,7 +2,7 @@
 tiling:
   shape: squares
   window: [64, 128] # 3,780 features
-  side: 0.6 # metres; tiles overlap by half
+  side: 0.7 # metres; tiles overlap by half
   seat_search: 0.3
   smallest: 0.075
   sitting: true
@@ -10,6 +10,7 @@ tiling:
 detector:
   hog: { cell: 8, block: 2, bins: 9, noise: 0.02 }
   channels: 0
+  max_widening: 1.0
   depth: 0
   background_cue: false
   rank: 0
@@ -17,6 +18,7 @@ detector:
 
 people:
   renders: 1200
+  density: 1.7
   group_share: 0.0
   stale_share: 0.0
   still_share: 0.0
@@ -25,7 +27,7 @@ people:
   furniture: true
 
 frames:
-  people: 4000 # stored for the medians alone
+  people: 2000 # stored for the medians alone
   validation: 600
   batch: 1 # A streamed batch is four frames.
   streamed: true
@@ -33,8 +35,8 @@ frames:
 fit:
   epochs: 10
   steps: 250
-  learning_rate: 0.02
-  weight_decay: 0.1
+  learning_rate: 0.002
+  weight_decay: 1.0
   hinge_power: 1
   mined: null
   quotas: [792, 720, 7000] # a tile's standing positives, sitting positives and negatives

@@ -80,7 +80,8 @@ def test_torchscript_runs_without_tiledet(model, shots, expected, tmp_path):
 import json, sys, numpy, torch
 sys.modules["tiledet"] = None
 detector = torch.jit.load(sys.argv[1])
-print(json.dumps([[x.tolist() for x in detector(frame)] for frame in torch.from_numpy(numpy.load(sys.argv[2]))]))"""
+frames = torch.from_numpy(numpy.load(sys.argv[2]))
+print(json.dumps([[x.tolist() for x in detector(frame)] for frame in frames]))"""
     for found, people in zip(
         json.loads(python(code, tmp_path / "m.pt", tmp_path / "frames.npy")), expected, strict=True
     ):

@@ -24,7 +24,6 @@ _OPTIONS = {
     "freezing": True,
     "cpp.dynamic_threads": True,
     "cpp.enable_floating_point_contract_flag": "fast",
-    "cpp.enable_kernel_profile": True,
     "assert_indirect_indexing": False,  # Indices come from our own tables.
     "aot_inductor.compile_wrapper_opt_level": "O0",
     # A whole HOG cell, from pixels to histogram, becomes one expression.
@@ -73,6 +72,7 @@ def _compile(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int]
     from torch._inductor.cpp_builder import get_cpp_compiler
 
     get_cpp_compiler()
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # It misses CUDA aloud.
     log.info("Compiling this model for this machine. This happens once, and takes about a minute.")
     shapes = [{0: torch.export.Dim.DYNAMIC} if index in free else None for index in range(len(example))]
     aten = torch.ops.aten

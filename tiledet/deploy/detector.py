@@ -1,6 +1,5 @@
 """A loaded model, as Python programs use it."""
 
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,7 +12,8 @@ from tiledet.deploy.model_file import read_model
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
 from tiledet.errors import InputError
 from tiledet.formats.frames import check_frame_size
-from tiledet.live.stream import WEAK_SCORE, Stream, TileSearch
+from tiledet.live.stream import Stream, TileSearch
+from tiledet.live.tracks import WEAK_SCORE
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.partial import PartialDetector
@@ -112,8 +112,7 @@ class _Tiles(Detector):
 
 def _as_tensor(frame: Image) -> Tensor:
     if not isinstance(frame, Tensor):
-        with warnings.catch_warnings(action="ignore"):  # About read-only arrays, which we only read.
-            frame = torch.from_numpy(np.ascontiguousarray(frame))
+        frame = torch.from_numpy(np.require(frame, requirements="CW"))
     if frame.dtype != torch.uint8 or frame.dim() != 3 or frame.shape[2] != 3 or frame.numel() == 0:
         raise InputError(f"a frame is (height, width, 3) RGB uint8, not {tuple(frame.shape)} {frame.dtype}")
     check_frame_size("the frame", frame.shape[1], frame.shape[0])

@@ -33,7 +33,7 @@ class Background:
         self._inside = detector.look.inside.flatten(1).numpy(force=True) > 0
 
     def update(self, look: Tensor, boxes: np.ndarray, elapsed: float) -> bool:
-        """Take in a whole frame's `look`, outside the people's `boxes` (N, 4), `elapsed` seconds after the last.
+        """Take in a whole frame's `look`, outside the `boxes` (N, 4), `elapsed` seconds after the last.
 
         Returns whether the light had changed so much that the frame is worth a second look.
         """

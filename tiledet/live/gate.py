@@ -9,7 +9,7 @@ SHADOW = 127  # MOG2's mark for a pixel that has only darkened
 
 
 class Gate:
-    """Zivkovic's mixture model with shadow detection, for tiles whose `boxes` (T, 4) lie in frames of `size`."""
+    """Zivkovic's mixture model with shadow detection, for tiles with `boxes` (T, 4) in frames of `size`."""
 
     def __init__(self, boxes: np.ndarray, size: tuple[int, int]) -> None:
         self._size = tuple(max(round(side * SIDE / max(size)), 1) for side in size)

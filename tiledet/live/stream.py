@@ -11,7 +11,7 @@ from tiledet.detections import Detections
 from tiledet.live.background import Background
 from tiledet.live.gate import Gate
 from tiledet.live.shift import CameraMoved, ShiftWatch
-from tiledet.live.tracks import Tracker
+from tiledet.live.tracks import WEAK_SCORE, Tracker
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector, surviving
 
@@ -20,7 +20,6 @@ SWEEP_SECONDS, SWEEP_FRAMES = (
     1.0,
     4,
 )  # The whole view is searched when both have passed, whatever the gate says.
-WEAK_SCORE = 0.1  # the least that continues a track
 SUSPECT_SCORE = 0.3  # the least that holds the gate open and keeps the background from learning
 
 Finder = Callable[[np.ndarray | Tensor, float], Detections]
@@ -31,17 +30,13 @@ class Stream:
 
     def __init__(self, find: Finder, *, min_score: float, track: bool) -> None:
         self._find, self._min_score = find, min_score
-        self._tracker = Tracker() if track else None
+        self._follow = Tracker() if track else Tracker().steadied
         self._time = -1 / NOMINAL_FPS
 
     def __call__(self, frame: np.ndarray | Tensor, time: float | None = None) -> Detections:
         """`time` is in seconds. Raises `CameraMoved` for as long as the view is not the model's."""
         self._time = self._time + 1 / NOMINAL_FPS if time is None else time
-        people = self._find(frame, self._time)
-        if self._tracker:
-            people = self._tracker(
-                people[people.scores >= WEAK_SCORE], self._time, (frame.shape[1], frame.shape[0])
-            )
+        people = self._follow(self._find(frame, self._time), self._time, (frame.shape[1], frame.shape[0]))
         return people[people.scores >= self._min_score]
 
 
@@ -75,7 +70,8 @@ class TileSearch:
         self._chunk_count = detector.look.inside.shape[1]
         self._chunks_of_tiles = (columns // detector.columns_per_chunk).clip(0, self._chunk_count - 1)
         self._known = np.zeros((0, 4))
-        self._swept_at, self._frames_since = None, 0
+        self._swept_at: float | None = None
+        self._frames_since = 0
 
     @torch.no_grad()
     def __call__(self, frame: np.ndarray | Tensor, time: float) -> Detections:

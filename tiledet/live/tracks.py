@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import torch
 
-from tiledet.detections import DEFAULT_MIN_SCORE, SITTING, Detections
+from tiledet.detections import DEFAULT_MIN_SCORE, SITTING, UNKNOWN, Detections
 
 # A person is six numbers: floor x and y in metres, then the box's centre x, centre y, width and height
 # in pixels. Each is filtered on its own. Noise is in metres, and a person's height converts it to pixels.
@@ -19,6 +19,8 @@ GATE = 35.0  # the squared distance, in standard deviations, past which it is so
 
 # Real people are clearly seen at some moment; a moved chair that scores just over 0.5 never is.
 STRONG_SCORE = 0.8
+WEAK_SCORE = 0.1
+NEWCOMER_DOUBT = 0.25  # the share of its score that a detection lacks until it has lasted
 FADE_IN_VIEW, FADE_HIDDEN = 0.5, 1.3  # s in which belief falls to the detector's score
 SITTING_PATIENCE = 3  # times as long, for someone who is unlikely to have left
 CONFIRMATION = 0.4  # s that a person must be seen for, counting from the frame before
@@ -35,6 +37,7 @@ class _Tracks:
     seen_for: np.ndarray  # (N,) s
     unseen_for: np.ndarray  # (N,) s
     labels: np.ndarray  # (N, 2) the last posture and seat
+    source: np.ndarray  # (N,) the latest frame's detection, or -1
     ids: np.ndarray  # (N,) 0 until first reported
 
     def keep(self, rows: np.ndarray) -> None:
@@ -49,14 +52,16 @@ class _Tracks:
 class Tracker:
     """Follows people on the floor and in the image, at any frame rate. Boxes alone will do.
 
-    Give it detections down to a score of about 0.1. Those under `STRONG_SCORE` only continue a track.
+    Give it detections down to `WEAK_SCORE`. Those under `STRONG_SCORE` only continue a track.
     """
 
     def __init__(self) -> None:
         from scipy.optimize import linear_sum_assignment  # slow to import, and only tracking needs it
 
         self._assign = linear_sum_assignment
-        self._tracks = _start(np.zeros((0, 6)), np.zeros(0), np.zeros((0, 2), np.int64), 0.0)
+        self._tracks = _start(
+            np.zeros((0, 6)), np.zeros(0), np.zeros((0, 2), np.int64), np.zeros(0, int), 0.0
+        )
         self._time = -np.inf
         self._size: tuple[int, int] | None = None
         self._last_id = 0
@@ -67,6 +72,42 @@ class Tracker:
         Someone briefly missed is given where their motion predicts. Pass the frame's `size` (w, h) so
         that such boxes are clipped, people who walk out of the picture go at once, and the size may change.
         """
+        self._update(people, time, size)
+        tracks = self._tracks
+        rows = np.flatnonzero((tracks.belief >= DEFAULT_MIN_SCORE) & (tracks.ids > 0))
+        return self._detections(
+            tracks.mean[rows, 0], tracks.belief[rows], tracks.labels[rows], tracks.ids[rows], people
+        )
+
+    def steadied(self, people: Detections, time: float, size: tuple[int, int] | None = None) -> Detections:
+        """In place of a call: every track and every other detection, best first and without ids.
+
+        Each is scored by what earlier frames say too. A newcomer starts lower, and someone missed fades out.
+        """
+        step, (seen, scores, labels) = self._update(people, time, size)
+        tracks = self._tracks
+        is_seen = tracks.source >= 0
+        is_other = np.ones(len(scores), bool)
+        is_other[tracks.source[is_seen]] = False
+        values, now = tracks.mean[:, 0].copy(), np.zeros(len(is_seen))
+        values[is_seen] = (values[is_seen] + seen[tracks.source[is_seen]]) / 2
+        now[is_seen] = scores[tracks.source[is_seen]]
+        ages = np.concatenate([tracks.seen_for, np.full(is_other.sum(), step)])
+        scores = np.concatenate([(now + tracks.belief) / 2, scores[is_other]])
+        scores *= 1 - NEWCOMER_DOUBT * np.exp(-ages / CONFIRMATION)
+        order = np.argsort(-scores, kind="stable")
+        values, labels = (
+            np.concatenate([values, seen[is_other]]),
+            np.concatenate([tracks.labels, labels[is_other]]),
+        )
+        return self._detections(
+            values[order], scores[order], labels[order], np.full(len(order), UNKNOWN), people
+        )
+
+    def _update(
+        self, people: Detections, time: float, size: tuple[int, int] | None
+    ) -> tuple[float, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Returns the seconds since the last frame, and the people's six numbers, scores and labels."""
         # Stepping back in time is a new recording, so like a long gap it leaves no track alive.
         step = min(time - self._time, 1e3) if time >= self._time else 1e3
         tracks = self._tracks
@@ -82,8 +123,14 @@ class Tracker:
         seen = np.concatenate([people.positions.numpy(force=True), centres, sizes], 1, dtype=float)
         labels = np.stack([people.postures.numpy(force=True), people.seats.numpy(force=True)], 1)
 
+        if not len(scores) and not len(tracks.ids):
+            return step, (seen, scores, labels)
+
         self._predict(step)
-        rows, columns = self._match(seen, scores, labels)
+        usable = np.flatnonzero(scores >= WEAK_SCORE)
+        rows, columns = self._match(seen[usable], scores[usable], labels[usable])
+        columns = usable[columns]
+        tracks.source[:], tracks.source[rows] = -1, columns
         self._correct(rows, seen[columns])
         tracks.labels[rows] = labels[columns]
         tracks.seen_for[rows] += step
@@ -97,8 +144,12 @@ class Tracker:
         is_new = scores >= STRONG_SCORE
         is_new[columns] = False
         if is_new.any():
-            tracks.extend(_start(seen[is_new], scores[is_new], labels[is_new], step))
-        return self._report(people.seat_ids)
+            tracks.extend(_start(seen[is_new], scores[is_new], labels[is_new], np.flatnonzero(is_new), step))
+        is_confirmed = (tracks.belief >= DEFAULT_MIN_SCORE) & (tracks.seen_for >= CONFIRMATION)
+        for row in np.flatnonzero(is_confirmed & (tracks.ids == 0)):
+            self._last_id += 1
+            tracks.ids[row] = self._last_id
+        return step, (seen, scores, labels)
 
     def _predict(self, step: float) -> None:
         """Velocity is an Ornstein-Uhlenbeck process, whose step is exact at any frame rate."""
@@ -155,19 +206,18 @@ class Tracker:
         faded = score + (tracks.belief - score) * np.exp(-step / fade)
         tracks.belief = np.maximum(score, faded)
 
-    def _report(self, seat_ids: tuple[str, ...]) -> Detections:
-        tracks = self._tracks
-        rows = np.flatnonzero((tracks.belief >= DEFAULT_MIN_SCORE) & (tracks.seen_for >= CONFIRMATION))
-        for row in rows[tracks.ids[rows] == 0]:
-            self._last_id += 1
-            tracks.ids[row] = self._last_id
-        values = tracks.mean[rows, 0].astype(np.float32)
+    def _detections(
+        self, values: np.ndarray, scores: np.ndarray, labels: np.ndarray, ids: np.ndarray, like: Detections
+    ) -> Detections:
+        values = values.astype(np.float32)
         boxes = _boxes(values).clip(0, np.array(self._size * 2, np.float32) if self._size else None)
-        columns = boxes, tracks.belief[rows].astype(np.float32), values[:, FLOOR], *tracks.labels[rows].T
-        return Detections.of(*map(torch.from_numpy, (*columns, tracks.ids[rows])), seat_ids=seat_ids)
+        columns = boxes, scores.astype(np.float32), values[:, FLOOR], labels[:, 0], labels[:, 1], ids
+        return Detections.of(*map(torch.from_numpy, columns), seat_ids=like.seat_ids)
 
 
-def _start(seen: np.ndarray, scores: np.ndarray, labels: np.ndarray, step: float) -> _Tracks:
+def _start(
+    seen: np.ndarray, scores: np.ndarray, labels: np.ndarray, source: np.ndarray, step: float
+) -> _Tracks:
     still, count = np.zeros_like(seen), len(seen)
     return _Tracks(
         mean=np.stack([seen, still], 1),
@@ -176,6 +226,7 @@ def _start(seen: np.ndarray, scores: np.ndarray, labels: np.ndarray, step: float
         seen_for=np.full(count, min(step, MEMORY)),
         unseen_for=np.zeros(count),
         labels=labels,
+        source=source,
         ids=np.zeros(count, np.int64),
     )
 

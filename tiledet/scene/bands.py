@@ -62,7 +62,7 @@ class Panorama:
 
 @dataclass(frozen=True, kw_only=True)
 class Overhead:
-    """The view straight down, of people within `far` metres of the camera's foot and `drop` metres below it."""
+    """The view straight down, out to `far` metres, of people whose middles are `drop` metres below."""
 
     near = 0.0
     far: float

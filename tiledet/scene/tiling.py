@@ -90,7 +90,7 @@ def band_tiling(
     camera, step = scene.camera, np.array(stride)
     window = np.rint(person_px * np.array([2 / 3, 4 / 3]) / step).astype(int) * step
     forward = camera.rotation[2] - 1e-3 * camera.rotation[1]
-    sitters, seats = _around_seats(scene, seat_search, sitting)
+    sitters, seats = _around_seats(scene, seat_search, 5, sitting)
     reach = _reach(scene, sitters, seats, smallest)
     pieces, count = [], 0
     heading = np.arctan2(forward[1], forward[0])
@@ -120,9 +120,9 @@ def square_tiling(
 ) -> Tiling:
     """The paper's: squares of `side` metres at 50% overlap, each with its cylinder's box as its window."""
     camera = scene.camera
-    sitters, seats = _around_seats(scene, seat_search, sitting)
+    sitters, seats = _around_seats(scene, seat_search, 1, sitting)
     reach = _reach(scene, sitters, seats, smallest)
-    outline = np.array(scene.room.floor or camera.centre[:2] + [[-reach], [reach]])
+    outline = np.array(scene.room.floor or camera.centre[:2] + np.array([[-reach], [reach]]))
     low, high = outline.min(axis=0), outline.max(axis=0)
     _check_count(scene, int(np.prod((high - low) / side) / 10))
     squares = np.stack(np.meshgrid(*map(np.arange, low + side / 2, high, [side / 2] * 2)), -1).reshape(-1, 2)
@@ -167,10 +167,10 @@ def _reach(scene: Scene, sitters: np.ndarray, seats: np.ndarray, smallest: float
     return 1.02 * np.hypot(*(tiles.positions - camera.centre[:2]).T).max(initial=0)
 
 
-def _around_seats(scene: Scene, radius: float, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
+def _around_seats(scene: Scene, radius: float, steps: int, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
     """(N, 2) places for sitters, nearest to their seat first, and (N,) the seats that they belong to."""
     places = np.array([seat.position for seat in scene.room.all_seats if wanted]).reshape(-1, 2)
-    offsets = np.mgrid[-5:6, -5:6].reshape(2, -1).T * radius / 5
+    offsets = np.mgrid[-steps : steps + 1, -steps : steps + 1].reshape(2, -1).T * radius / steps
     offsets = np.unique(offsets, axis=0)
     offsets = offsets[np.argsort(np.hypot(*offsets.T), kind="stable")]
     offsets = offsets[np.hypot(*offsets.T) <= radius + 1e-9]

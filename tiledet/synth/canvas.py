@@ -96,7 +96,7 @@ class Projector:
 
 @dataclass
 class Canvas:
-    """`image` (H, W, 3) uint8, `depth` (H, W) metres, and `owners` (H, W): who is seen there, 0 for nobody."""
+    """`image` (H, W, 3) uint8, `depth` (H, W) metres, and `owners` (H, W): who shows there, 0 for none."""
 
     image: np.ndarray
     depth: np.ndarray

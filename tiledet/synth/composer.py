@@ -29,6 +29,7 @@ class Composer:
 
     Args:
         renders: about how many different figures of each posture to draw from, over all views.
+        density: how full the frames are; see `Crowds.draw`.
         group_share: about the share of standing people who are in a group.
         stale_share: the share of episodes whose believed background is another day's.
         still_share: the share of people who are in the believed background too.
@@ -43,6 +44,7 @@ class Composer:
         tiles: Tiles,
         *,
         renders: int,
+        density: float,
         group_share: float,
         stale_share: float,
         still_share: float,
@@ -51,7 +53,7 @@ class Composer:
         furniture: bool,
     ) -> None:
         self.stale_share, self.still_share = stale_share, still_share
-        self.hidden_share, self.clutter = hidden_share, clutter
+        self.hidden_share, self.clutter, self.density = hidden_share, clutter, density
         # Detail that even the finest window would not see is not worth composing.
         finest = np.percentile(np.linalg.norm(tiles.axes, axis=1).min(axis=1), 3)
         self.camera = scene.camera.resized(
@@ -69,7 +71,7 @@ class Composer:
         ):
             self._scenery[top:bottom, left:right] = cv2.mean(self._scenery)[:3]
         rng = np.random.default_rng(0)
-        census = [person for _ in range(40) for person in self.crowds.draw(rng)]
+        census = [person for _ in range(40) for person in self.crowds.draw(rng, density)]
         self.usual_count = len(census) / 40
         self._batches = share_renders(renders, census, self.projector)
 
@@ -86,7 +88,9 @@ class Composer:
 
     def episode(self, rng: np.random.Generator, length: int, *, unseen: bool = False) -> Episode:
         crowds, cast, sensor = self.crowds, self.cast(rng, unseen=unseen), Sensor.random(rng)
-        busy = rng.choice([0.25, 1.1], p=[0.2, 0.8])  # Crowds alone would leave the bare view unlearned.
+        busy = self.density * rng.choice(
+            [0.25, 1.1], p=[0.2, 0.8]
+        )  # Crowds alone would leave the bare view unlearned.
         still = crowds.draw(rng, self.still_share)
         fixed = [(person, cast.person(person)) for person in still]
         props = cast.things(

@@ -11,7 +11,7 @@ from tiledet.scene.furniture import standable
 from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import Tiles
 
-MAX_PEOPLE = 60
+MIN_PEOPLE, MAX_PEOPLE = 8, 60  # standing, in a full frame
 PERSONAL_SPACE = 0.42  # metres between torsos
 
 
@@ -29,7 +29,7 @@ class Person:
 
 
 class Crowds:
-    """Draws people so that every tile gets its share, alone and in the groups in which they hide each other."""
+    """Draws people so that every tile gets its share, alone and in groups where they hide each other."""
 
     def __init__(self, scene: Scene, tiles: Tiles, *, group_share: float) -> None:
         self._scene, self._group_share = scene, group_share
@@ -52,14 +52,17 @@ class Crowds:
     ) -> list[Person]:
         """People who keep clear of those that they are `among`.
 
-        At `density` 1, those standing cover a quarter or so of the picture, and a third of the seats are taken.
+        At `density` 1, those standing cover about a quarter of the picture, and as many seats are taken.
         """
         taken = rng.permutation(np.setdiff1d(self._seats_in_view, [other.seat for other in among]))
-        taken = taken[rng.random(len(taken)) < density * rng.uniform(0.05, 0.55)]
-        people = [self.seated(seat, rng) for seat in taken[:MAX_PEOPLE]]
+        taken = taken[rng.random(len(taken)) < density * rng.uniform(0.05, 0.45)][:MAX_PEOPLE]
+        people = [self.seated(seat, rng) for seat in taken]
         if not len(self._standing):
             return people
-        wanted = rng.poisson(density * rng.uniform(0.3, 1) * min(0.55 / self._mean_area, MAX_PEOPLE))
+        wanted = rng.poisson(
+            density * rng.uniform(0.3, 1) * np.clip(0.55 / self._mean_area, MIN_PEOPLE, MAX_PEOPLE)
+        )
+        wanted = min(wanted, MAX_PEOPLE)
         leaders = self.places(wanted, rng)
         grouped = rng.random(len(leaders)) < self._group_share / 2
         sizes = np.where(grouped, rng.geometric(0.4, len(leaders)) + 1, 1)

@@ -1,4 +1,4 @@
-"""Test footage. Its people are rendered one by one through the real camera, and share nothing with training."""
+"""Test footage, whose people are rendered one by one through the real camera and are new to training."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -21,7 +21,7 @@ class PartialDetector(nn.Module):
         Args:
             frame: (H, W, 3) uint8, of the detector's size.
             background: the empty view's look, whole.
-            chunks: (N,) rising indices of the strip's chunks, which hold the windows of all `enabled` (T,) tiles.
+            chunks: (N,) rising indices of the chunks that hold the windows of all `enabled` (T,) tiles.
         """
         detector, per_chunk = self.detector, self.detector.columns_per_chunk
         look = detector.look(frame, chunks)

@@ -24,7 +24,7 @@ class Rivalry(nn.Module):
         self.by_boxes = {"nms": True, "mdl": False}[method]
 
     def forward(self, boxes: Tensor, positions: Tensor, depths: Tensor, seats: Tensor) -> Tensor:
-        """(N, N) for hypotheses whose tiles are `depths` (N,) metres deep, which is how well distance is known."""
+        """(N, N) for hypotheses whose distance is known to `depths` (N,) metres, the depth of their tiles."""
         seated = (seats[:, None] >= 0) & (seats[None, :] >= 0)
         one_seat = seated & (seats[:, None] == seats[None, :])
         if self.by_boxes:
@@ -41,7 +41,7 @@ class Rivalry(nn.Module):
 
 
 def _mismatch(low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
-    """The two terms of the Bhattacharyya overlap along one axis, with silhouettes as Gaussians that fill their boxes."""
+    """The two terms of the Bhattacharyya overlap along one axis, of Gaussians that fill the boxes."""
     sides = (high - low).clamp(min=1)
     spread = 1 / (sides[:, None].square() + sides[None, :].square())
     return 2 * sides[:, None] * sides[None, :] * spread, _squared_gaps(low + high) * spread

@@ -22,10 +22,10 @@ def standardise(module: TileModule, frames: Batch) -> None:
         frame, tiles = (batch.labels == POSITIVE).nonzero(as_tuple=True)
         scored.append((bank(module.windows(module.features(batch), frame, tiles), tiles), tiles))
     scores, tiles = map(torch.cat, zip(*scored, strict=True))
-    overall = scores.median().nan_to_num(1).clamp(min=0.1)
+    overall = scores.median().nan_to_num(1)
     by_family = pooled_medians(scores, bank.families[tiles], overall.expand(len(bank.pooled)))
-    # Where people are mostly hidden the median is near 0, and dividing by it would amplify noise.
-    bank.medians.copy_(pooled_medians(scores, tiles, by_family[bank.families]).clamp(min=0.75 * overall))
+    # Where people are mostly hidden the median is far under the margin, and would amplify noise.
+    bank.medians.copy_(pooled_medians(scores, tiles, by_family[bank.families]).clamp(min=1))
 
 
 def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
 
 @torch.no_grad()
 def centre_threshold(module: TileModule, frames: Batch) -> float:
-    """Move a score of 0.5 to the middle of the thresholds that do best on these frames, and return their AP."""
+    """Move a score of 0.5 to the middle of the thresholds that do best on `frames`, and return the AP."""
     curve = module.curve([module.detect(frames.pick(slice(i, i + 1))) for i in range(len(frames.inputs))])
     merit = torch.from_numpy(curve.hits - FALSE_ALARM_COST * curve.false_alarms)
     if len(merit) and merit.max() > 0:

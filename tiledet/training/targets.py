@@ -8,8 +8,8 @@ from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import Tiles
 from tiledet.synth.shot import MIN_VISIBLE, Shot
 
-# NEAR tiles are off-centre on a person, and may say either. RIVAL ones are on a person of another posture
-# or seat: they may fire, but below the right tile.
+# NEAR tiles are off-centre on a person, and RIVAL ones are on a person of another posture or seat. Both look
+# too much like positives to be negatives, and are only trained to score below the right tile.
 NEGATIVE, IGNORED, POSITIVE, NEAR, RIVAL = -1, 0, 1, 2, 3
 POSITIVE_STEPS, NEAR_STEPS = 0.75, 1.6  # from a tile to a person, in the spacing of the tiles there
 

@@ -18,7 +18,7 @@ from tiledet.tiles.bank import cut_windows, hinge
 from tiledet.tiles.detector import TileDetector, surviving
 from tiledet.training.frames import LEVELS, SLOTS, Batch
 from tiledet.training.runs import log_picture
-from tiledet.training.targets import IGNORED, NEGATIVE, POSITIVE, RIVAL
+from tiledet.training.targets import IGNORED, NEAR, NEGATIVE, POSITIVE, RIVAL
 
 
 class TileModule(L.LightningModule):
@@ -77,8 +77,9 @@ class TileModule(L.LightningModule):
             shared = bank.shared_scores(features, self.detector.corners)
             losses["first stage"] = (hinge(shared, labels, self.hinge_power) * weights).sum() / 2
             if self.mined is not None:
-                hard = _best(shared, labels == NEGATIVE, self.mined * count)
-                chosen = positive | hard | _best(shared, labels > POSITIVE, count)
+                # The full heads train on the tiles that the first stage would hand to them.
+                shortlisted = (shared > -1) & ~positive & (labels != IGNORED)
+                chosen = positive | _best(shared, shortlisted, self.mined * count)
 
         frames, tiles = chosen.nonzero(as_tuple=True)
         windows, label = self.windows(features, frames, tiles), labels[frames, tiles]
@@ -89,8 +90,14 @@ class TileModule(L.LightningModule):
         best = scores.new_full((len(labels) * SLOTS,), -torch.inf).scatter_reduce(
             0, people[right], scores[right], "amax"
         )
-        rival &= best[people].isfinite()
-        losses["posture"] = hinge(best[people[rival]] - scores[rival], 1, self.hinge_power).sum() / count / 2
+        # Of the tiles on one person the right one has to win, and one of the wrong kind should not fire.
+        lead = best[people].nan_to_num(neginf=1e3) - scores
+        ranking = (
+            0.3 * hinge(lead[label == NEAR] + 0.5, 1, self.hinge_power).sum()
+            + 0.25 * hinge(lead[rival], 1, self.hinge_power).sum()
+            + 0.5 * hinge(scores[rival] - 1, -1, self.hinge_power).sum()
+        )
+        losses["ranking"] = ranking / count
 
         if self.regress:
             on_person = label >= POSITIVE
@@ -133,6 +140,15 @@ class TileModule(L.LightningModule):
     def curve(self, results: Sequence[tuple[Detections, Truth]]) -> Curve:
         found, truth = zip(*results, strict=True)
         return score_boxes(found, truth, (self.detector.width, self.detector.height)).curve
+
+    def on_train_epoch_end(self) -> None:
+        if self.wanted.isfinite().all():
+            self.log_dict(
+                {
+                    "quota/positives left": self.wanted[0].median(),
+                    "quota/negatives left": self.wanted[1].median(),
+                }
+            )
 
     def validation_step(self, batch: Batch) -> None:
         self._validated.append(self.detect(batch))

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from tiledet.deploy.model_file import save_model
@@ -19,6 +20,8 @@ from tiledet.training.tile_module import TileModule
 
 log = logging.getLogger(__name__)
 
+FULL_STRIP = 300_000  # pixels
+
 
 def untrained(scene: Scene, tiling: Tiling, recipe: dict[str, Any]) -> TileDetector:
     layout = {
@@ -28,7 +31,11 @@ def untrained(scene: Scene, tiling: Tiling, recipe: dict[str, Any]) -> TileDetec
         name: values.float() if values.is_floating_point() else values.long()
         for name, values in layout.items()
     }
-    detector = TileDetector(layout, size=scene.camera.size, window=tiling.window, **recipe["detector"])
+    # A small strip leaves time for a wider layer, and rooms, which have small strips, need it most.
+    settings = dict(recipe["detector"])
+    widening = np.clip(np.sqrt(FULL_STRIP / tiling.grid[..., 0].size), 1, settings.pop("max_widening"))
+    settings["channels"] = 8 * round(settings["channels"] * widening / 8)
+    detector = TileDetector(layout, size=scene.camera.size, window=tiling.window, **settings)
     detector.background.copy_(detector.look(torch.from_numpy(scene.background)))
     return detector
 

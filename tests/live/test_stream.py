@@ -1,0 +1,94 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+
+import tiledet
+from tiledet.detections import Detections
+from tiledet.evaluation.metrics import score_boxes
+from tiledet.live.gate import Gate
+from tiledet.live.shift import CameraMoved
+from tiledet.live.tracks import Tracker
+from tiledet.synth.conditions import relit, shifted
+from tiledet.synth.film import SENSOR
+
+
+@pytest.fixture(scope="module")
+def detector(model):
+    return tiledet.load(model, compiled=False)
+
+
+@pytest.fixture(scope="module")
+def shot(detector, shots):
+    """One with a few people, all of whom are plain to see."""
+    counts = [score_boxes([detector(each.image)], [each.truth()], (320, 240)).curve.at() for each in shots]
+    return shots[np.argmax([each.f1 + 0.01 * each.hits for each in counts])]
+
+
+def hits(people, shot):
+    return score_boxes([people], [shot.truth()], (320, 240)).curve.at().hits
+
+
+def test_the_gate_opens_on_change_and_on_known_people_but_not_on_shadow():
+    gate, nobody = (
+        Gate(np.array([[0, 0, 40, 80], [100, 0, 140, 80], [200, 0, 240, 80]]), (320, 240)),
+        np.zeros((0, 4)),
+    )
+    frame = np.full((240, 320, 3), 150, np.uint8)
+    for _ in range(20):
+        gate(frame, nobody)
+    frame[:30, :40], frame[:80, 100:140], frame[:10, 200:240] = (200, 20, 20), 105, (200, 20, 20)
+    assert gate(frame, nobody).tolist() == [True, False, False]
+    assert gate(frame, np.array([[200, 0, 240, 80]])).tolist() == [True, False, True]
+
+
+def test_people_who_are_there_from_the_start_and_never_move_stay(detector, shot):
+    stream, rng = detector.stream(), np.random.default_rng(0)
+    found = [hits(stream(SENSOR.record(shot.image, rng), time), shot) for time in np.arange(120) * 30.0]
+    assert found[0] >= 3
+    assert found[-1] >= found[0] - 1
+
+
+def test_an_empty_room_is_searched_only_once_a_second(detector, monkeypatch):
+    searches, find = [], detector.module.find
+    monkeypatch.setattr(detector.module, "find", lambda *args: searches.append(1) or find(*args))
+    stream, rng = detector.stream(), np.random.default_rng(0)
+    assert not any(len(stream(SENSOR.record(detector.scene.background, rng), i / 25)) for i in range(100))
+    assert 4 <= len(searches) <= 6
+
+
+def test_people_are_found_after_the_light_changes(detector, shot):
+    stream = detector.stream()
+    usual = hits(detector(shot.image), shot)
+    empty, busy = (
+        relit(each, 1, np.random.default_rng(4)) for each in (detector.scene.background, shot.image)
+    )
+    assert [len(stream(empty, time)) for time in range(8)][-1] == 0
+    assert [hits(stream(busy, time), shot) for time in range(8, 12)][-1] >= usual - 1
+
+
+def test_a_small_shift_is_followed_and_a_large_one_reported(detector, shot):
+    steady, bumped = (
+        detector.stream()(image) for image in (shot.image, shifted(shot.image, np.array([5, -3])))
+    )
+    partners = torch.cdist(steady.positions, bumped.positions).argmin(1)
+    assert (bumped.positions[partners] - steady.positions).norm(dim=1).median() < 0.05
+    assert (bumped.boxes[partners] - steady.boxes).median(0).values.tolist() == pytest.approx(
+        [5, -3] * 2, abs=1
+    )
+    with pytest.raises(CameraMoved):
+        detector.stream()(cv2.flip(shot.image, 0))
+
+
+def test_steadied_scores_rise_with_time_and_fade_through_a_miss():
+    def frame(*scores):
+        boxes = torch.tensor([[100.0, 100, 130, 190], [300, 100, 330, 190]])[: len(scores)]
+        return Detections.of(boxes, torch.tensor(scores))
+
+    tracker = Tracker()
+    tracker.steadied(frame(), 0)
+    rising = [tracker.steadied(frame(0.95, 0.05), step / 10).scores.tolist() for step in range(1, 20)]
+    assert 0.5 < rising[0][0] < 0.85 < rising[-1][0] <= 0.95
+    assert 0.03 < rising[-1][1] <= 0.05
+    (carried,) = tracker.steadied(frame(), 2.0).scores.tolist()
+    assert 0.3 < carried < 0.5
