@@ -21,20 +21,20 @@ fit: # the probability that an entry is on a person, from how often clutter matc
 detector:
   min_height: 100.0 # pixels; below 100 the frame is magnified, as far as max_pixels allows
   max_pixels: 500000 # larger frames are shrunk, and the smallest person grows to match
-  min_contrast: 0.004 # of an interest point's DoG response
+  min_contrast: 0.014 # of an interest point's DoG response
   matching:
     matches: 4 # entries that a patch activates
     min_correlation: 0.5
-    voters: 3500 # the most patches that vote: those likeliest to be on a person
+    voters: 2500 # the most patches that vote: those likeliest to be on a person
   voting:
     bandwidth: 0.05 # the kernel's reach, in heights
     scale_bandwidth: 0.15 # and in log height
-    hypotheses: 120
+    hypotheses: 80
   mdl:
     doubt: 5.0 # votes' worth of belief that a pixel is neither figure nor ground
     error_cost: 1.0 # K2 / K0
     leniency: 0.3 # the share of overlaps that the permissive MDL waives
-    survivors: 24 # the most that go on to Chamfer, and so the most people in a frame
+    survivors: 20 # the most that go on to Chamfer, and so the most people in a frame
     edge_power: 2.0 # final savings are scaled by (1 - Chamfer distance / beta) to this power; the paper's is 0
   chamfer:
     alpha: 0.45

@@ -28,7 +28,7 @@ def crops(grey: Tensor, places: Tensor, rows: int, columns: int, person_rows: in
 
 
 class ChamferMatcher(nn.Module):
-    """Tries T templates, each a silhouette at one scale, at every shift within `reach` canvas pixels.
+    """Tries T templates, each a silhouette at one scale, at every other shift within `reach` canvas pixels.
 
     Edges count only if they run as the outline does, to within one of `planes` directions.
 
@@ -100,7 +100,7 @@ class ChamferMatcher(nn.Module):
         rows, columns = figure.shape[1], figure.shape[2]
         padded, side = F.pad(figure, [self.reach] * 4), 2 * self.reach + 1
         chamfers, overlaps = [], []
-        for shift in range(side * side):
+        for shift in range(0, side * side, 2):
             y, x = shift // side, shift % side
             step = self.zoom * ((y - self.reach) * distances.shape[3] + x - self.reach)
             chamfers.append(F.embedding_bag(self.outlines + step, table, mode="sum") / self.outlines.shape[1])
@@ -108,7 +108,7 @@ class ChamferMatcher(nn.Module):
         chamfer, overlap = torch.cat(chamfers), torch.cat(overlaps)
         best = (self.alpha * (1 - chamfer / self.beta) + (1 - self.alpha) * overlap).max(0)[1]
 
-        index, shifts = torch.arange(len(places), device=places.device), best // len(shapes)
+        index, shifts = torch.arange(len(places), device=places.device), 2 * (best // len(shapes))
         chosen = F.pad(self.silhouettes[best % len(shapes)] / 255, [self.reach] * 4)
         moved = chosen.unfold(1, rows, 1).unfold(2, columns, 1)[
             index, side - 1 - shifts // side, side - 1 - shifts % side

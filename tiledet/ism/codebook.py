@@ -38,16 +38,18 @@ def most_similar(queries: Tensor, keys: Tensor, count: int) -> tuple[Tensor, Ten
     groups = max(-(-len(keys) // 32), count)
     members = groups * torch.arange(32, device=keys.device)
     columns = F.pad(keys, [0, 0, 0, 32 * groups - len(keys)]).T.contiguous()
-    values, indices = [], []
-    for piece in queries.split(64):  # so that the products stay in the processor's cache
-        products = piece @ columns
+    # Made ahead: small results that pile up between large temporaries fragment the heap by gigabytes.
+    values = queries.new_empty([len(queries), count])
+    indices = torch.empty_like(values, dtype=torch.long)
+    for start in range(0, len(queries), 64):  # so that the products stay in the processor's cache
+        products = queries[start : start + 64] @ columns
         products[:, len(keys) :] = -math.inf
-        best_groups = products.view(len(piece), 32, groups).amax(1).topk(count)[1]
+        best_groups = products.view(-1, 32, groups).amax(1).topk(count)[1]
         shortlist = (best_groups[:, :, None] + members).flatten(1)
         best, places = products.gather(1, shortlist).topk(count)
-        values.append(best)
-        indices.append(shortlist.gather(1, places))
-    return torch.cat(values), torch.cat(indices)
+        values[start : start + 64] = best
+        indices[start : start + 64] = shortlist.gather(1, places)
+    return values, indices
 
 
 def agglomerate(vectors: Tensor, threshold: float) -> Tensor:

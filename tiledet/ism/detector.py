@@ -149,7 +149,7 @@ class IsmDetector(nn.Module):
     ) -> Hypotheses:
         """Sections 3.4 and 4.3: those that best explain the image together.
 
-        `leniency` waives that share of what overlaps cost, and (N,) `trust` scales what each hypothesis saves.
+        `leniency` waives that share of what overlaps cost, and (N,) `trust` scales the savings.
         """
         stride = 4.0
         height, width = math.ceil(grey.shape[0] / stride), math.ceil(grey.shape[1] / stride)
@@ -157,7 +157,7 @@ class IsmDetector(nn.Module):
         masks = paste(found.shapes, found.places, height, width, stride) > 0.5
         areas = (found.places[:, 2].exp() / stride) ** 2
         savings, costs = mdl_terms(figure, masks, areas if trust is None else areas / trust, self.error_cost)
-        return _best(found, select(savings, costs * (1 - leniency), len(savings)))
+        return _best(found, select(savings, costs * (1 - leniency), self.survivors))
 
     def refine(self, grey: Tensor, found: Hypotheses) -> Hypotheses:
         """Section 4: fit silhouettes to what a permissive MDL lets through, and select again by those."""

@@ -92,7 +92,7 @@ def crowd(examples: Sequence[Example], rng: np.random.Generator) -> tuple[Tensor
     width, height = CROWD_SIZE
     grey, boxes = clutter(rng, height, width), []
     for zoom in np.sort(rng.uniform(0.9, 1.9, rng.integers(2, 7))):
-        person = examples[rng.integers(len(examples))].scaled(zoom)
+        person = examples[int(rng.integers(len(examples)))].scaled(zoom)
         rows, columns = person.grey.shape
         x, y = rng.integers(width - columns + 1), rng.integers(height - rows + 1)
         grey[y : y + rows, x : x + columns] = person.over(grey[y : y + rows, x : x + columns])

@@ -98,7 +98,8 @@ def from_masks(images: Path, masks: Path) -> Iterator[Example]:
         for label in np.flatnonzero(np.bincount(labels.ravel())[1:] >= 4 * MIN_HEIGHT) + 1:
             mask = labels == label
             _, _, width, height = cv2.boundingRect(mask.view(np.uint8))
-            if height >= max(MIN_HEIGHT, width):
+            # What spans the whole image is the background of an inverted mask.
+            if height >= max(MIN_HEIGHT, width) and (height, width) != mask.shape:
                 yield Example.cut(grey, mask)
 
 
@@ -143,13 +144,12 @@ def _read_labels(path: Path) -> np.ndarray:
     with Image.open(path) as image:
         # `read_image` keeps the high byte of 16 bits, and small instance numbers are in the low one.
         values = np.asarray(image) if image.mode.startswith("I") else colours @ (1 << 16, 1 << 8, 1)
+        lossy = image.format == "JPEG"
     levels, labels, areas = np.unique(values, return_inverse=True, return_counts=True)
-    # A person has a solid inside. The greys of a soft edge or of JPEG's ringing have none.
-    flat = cv2.erode(labels.astype(np.float32), np.ones((3, 3))) == cv2.dilate(
-        labels.astype(np.float32), np.ones((3, 3))
-    )
-    solid = np.bincount(labels[flat], minlength=len(levels)) > areas / 2
-    if (solid & (levels > 0)).sum() > 1 and areas[solid].sum() > 0.999 * areas.sum():
-        return np.where(values > 0, labels + 1, 0)
-    brightness = values if values.max() < 2 or not colours.any() else colours.max(2)
+    # A person has a solid inside. The greys of a soft edge have none.
+    flat = cv2.morphologyEx(labels.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3))) == 0
+    people = (np.bincount(labels[flat], minlength=len(levels)) > areas / 2) & (levels > 0)
+    if people.sum() > 1 and not lossy:
+        return np.where(people[labels], labels + 1, 0)
+    brightness = colours.max(2) if colours.any() else values
     return cv2.connectedComponents((brightness > brightness.max() / 2).view(np.uint8))[1]

@@ -33,7 +33,8 @@ def virtual_examples(count: int, rng: np.random.Generator) -> Iterator[Example]:
 
 
 def _render_all(count: int) -> Arrays:
-    rng, arrays = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    arrays: Arrays = {}
     for index in range(count):
         distance, height = rng.uniform((6, 1.2), (14, 2.6))
         camera = Camera.mounted(
