@@ -44,8 +44,7 @@ def _heat_map(votes: np.ndarray, height: int, width: int) -> np.ndarray:
     """(height, width, 3) the density of (V, 4) votes for a person's centre, over all scales."""
     cell = max(height, width) / 160
     bins = (max(round(height / cell), 1), max(round(width / cell), 1))
-    density = np.histogram2d(votes[:, 1], votes[:, 0], bins, [(0, height), (0, width)], weights=votes[:, 3])[
-        0
-    ]
+    weights = votes[:, 3] * votes[:, 2]  # A tall person's votes are spread wider.
+    density = np.histogram2d(votes[:, 1], votes[:, 0], bins, [(0, height), (0, width)], weights=weights)[0]
     density = cv2.resize(cv2.GaussianBlur(density, (0, 0), 1), (width, height))
     return colormaps["inferno"]((density / max(density.max(), 1e-9)) ** 2, bytes=True)[..., :3]
