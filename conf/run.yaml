@@ -6,7 +6,7 @@ defaults:
 
 hydra:
   sweep:
-    dir: ${oc.env:TILEDET_SWEEP,.}
+    dir: ${oc.env:TILEDET_SWEEPS,.}/${now:%Y-%m-%d_%H-%M-%S-%f}
 
 seed: 0
 workers: null # processes that compose frames; null is one for each core, up to 8

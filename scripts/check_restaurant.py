@@ -27,7 +27,7 @@ FISHEYE = "camera: { position: [5, 4.5, 3.6], tilt_deg: 90, fov_deg: 170, fishey
 
 def composer_of(scene: Scene) -> Composer:
     recipe = load_settings("train")["recipe"]
-    return Composer(scene, tile_floor(scene, **recipe["tiling"]).tiles, **recipe["people"])
+    return Composer(scene, tile_floor(scene, **recipe["tiling"]).tiles, **recipe["people"], full_size=True)
 
 
 def kinds(shot: Shot) -> dict[str, np.ndarray]:

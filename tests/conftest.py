@@ -75,7 +75,7 @@ def composer(parlour):
     from tiledet.synth.composer import Composer
 
     scene, recipe = load_scene(parlour), load_settings("train", ["recipe.people.renders=0"])["recipe"]
-    return Composer(scene, tile_floor(scene, **recipe["tiling"]).tiles, **recipe["people"])
+    return Composer(scene, tile_floor(scene, **recipe["tiling"]).tiles, **recipe["people"], full_size=True)
 
 
 @pytest.fixture(scope="session")

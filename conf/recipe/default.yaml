@@ -33,7 +33,7 @@ frames: # training/frames.py
   streamed: false
 
 fit: # training/tile_module.py
-  epochs: 8
+  epochs: 6
   steps: 400 # in an epoch
   learning_rate: 0.015
   weight_decay: 0.02

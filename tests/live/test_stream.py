@@ -4,8 +4,10 @@ import pytest
 import torch
 
 import tiledet
+from tiledet.cli.main import main
 from tiledet.detections import Detections
 from tiledet.evaluation.metrics import score_boxes
+from tiledet.formats.frames import write_image
 from tiledet.live.gate import Gate
 from tiledet.live.shift import CameraMoved
 from tiledet.live.tracks import Tracker
@@ -92,3 +94,10 @@ def test_steadied_scores_rise_with_time_and_fade_through_a_miss():
     assert 0.03 < rising[-1][1] <= 0.05
     (carried,) = tracker.steadied(frame(), 2.0).scores.tolist()
     assert 0.3 < carried < 0.5
+
+
+def test_detect_refuses_one_picture_from_another_camera(model, shot, tmp_path, capsys):
+    write_image(tmp_path / "other.png", cv2.flip(shot.image, 0))
+    assert main(["detect", str(model), str(tmp_path / "other.png"), "-o", str(tmp_path / "out.jsonl")]) == 1
+    assert "another camera" in capsys.readouterr().err
+    assert not (tmp_path / "out.jsonl").exists()

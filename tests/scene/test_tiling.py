@@ -84,7 +84,7 @@ def test_sitting_tiles_surround_their_seats(parlour, recipe):
 def test_the_papers_tiles_overlap_by_half_and_keep_out_of_the_table(parlour):
     tiles = tiled(load_scene(parlour), "paper").tiles
     positions = tiles.positions[tiles.postures == STANDING]
-    np.testing.assert_allclose(np.diff(np.unique(positions[:, 0].round(6))), 0.3)
+    np.testing.assert_allclose(np.diff(np.unique(positions[:, 0].round(6))), 0.35)
     assert not (np.abs(positions - (3.5, 2)) < (0.35, 0.6)).all(axis=1).any()
 
 

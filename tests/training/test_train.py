@@ -129,13 +129,13 @@ def test_the_papers_recipe_streams_into_independent_heads_within_their_quotas(
     monkeypatch.setattr(Episodes, "compile", lambda self: None)
     taken, within = [], TileModule._within_quotas
     monkeypatch.setattr(TileModule, "_within_quotas", lambda *args: taken.append(within(*args)) or taken[-1])
-    small = ["recipe.tiling.side=2", "recipe.fit.steps=5", "recipe.fit.quotas=[3,2,10]"]
+    small = ["recipe.tiling.side=2", "recipe.fit.steps=5", "recipe.fit.quotas=[3,2,5]"]
     assert train(parlour, tmp_path / "m.tiledet", "recipe=paper", *tiny, *small) == 0
     detector = tiledet.load(tmp_path / "m.tiledet", min_score=0, compiled=False)
     bank, labels = detector.module.bank, torch.cat(taken)
     assert bank.own.shape == (len(bank.postures), 3780)
     assert bank.own.abs().sum(1).min() > 0
     assert not bank.templates.any()
-    assert (labels == -1).sum(0).max() == 10
+    assert (labels == -1).sum(0).max() == 5
     assert [(labels == 1).sum(0)[bank.postures == posture].max() for posture in (0, 1)] == [3, 2]
     assert len(detector.stream()(detector.scene.background)) > 0

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 FPS = 8
 # A shorter training than the default, so that the first run, which builds the bodies too, is brief.
-BRIEF = ["recipe.people.renders=360", "recipe.frames.people=12000", "recipe.fit.epochs=4"]
+BRIEF = ["recipe.people.renders=360", "recipe.frames.people=12000", "recipe.fit.epochs=3"]
 MARK = "made-by-tiledet-demo"
 
 
@@ -51,7 +51,9 @@ def run(args: Namespace) -> None:
 
     log.info("Filming new people, and detecting them")
     recipe = settings["recipe"]
-    composer = Composer(scene, tile_floor(scene, **recipe["tiling"]).tiles, **recipe["people"])
+    composer = Composer(
+        scene, tile_floor(scene, **recipe["tiling"]).tiles, **recipe["people"], full_size=True
+    )
     # Compiling would take longer than this clip does without.
     stream = tiledet.load(folder / "restaurant.tiledet", min_score=0.02, compiled=False).stream()
     found, truth = [], []

@@ -19,8 +19,10 @@ from tiledet.errors import InputError
 from tiledet.formats.atomic import refuse_overwriting
 from tiledet.formats.frames import IMAGE_SUFFIXES, Frame, Source, open_source, video_writer, write_image
 from tiledet.formats.results import RESULT_SUFFIXES, FrameResult, results_writer
+from tiledet.live.shift import CameraMoved, ShiftWatch
 
 if TYPE_CHECKING:
+    from tiledet.deploy.detector import Detector
     from tiledet.scene.scene import Scene
 
 logger = logging.getLogger(__name__)
@@ -66,7 +68,7 @@ def run(args: Namespace) -> None:
     compiled = source.is_sequence and not args.eager
     detector = tiledet.load(args.model, min_score=args.min_score, device=args.device, compiled=compiled)
     remembers = args.track or (source.is_sequence and not args.stills)
-    find: Find = detector.stream(track=args.track) if remembers else lambda image, _: detector(image)
+    find: Find = detector.stream(track=args.track) if remembers else _stills(detector)
 
     frames, found, failure = 0, 0, None
     with _writer(args.output, source, detector.scene) as write:
@@ -82,6 +84,19 @@ def run(args: Namespace) -> None:
     logger.info("%s: %d detections in %d frame%s", args.output, found, frames, "s" * (frames != 1))
     if isinstance(failure, InputError):
         raise failure
+
+
+def _stills(detector: Detector) -> Find:
+    """Nothing is carried from one picture to the next, but another camera's are still refused."""
+    watch = ShiftWatch(detector.scene.background) if detector.scene else None
+
+    def find(image: np.ndarray, time: float) -> Detections:
+        people = detector(image)
+        if watch and (problem := watch(image).problem):
+            raise CameraMoved(problem)
+        return people
+
+    return find
 
 
 def _detect(source: Source, find: Find) -> Iterator[tuple[Frame, Detections]]:

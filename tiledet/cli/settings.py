@@ -20,9 +20,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from tiledet.errors import InputError
+from tiledet.formats.cache import cache_folder
 
 Settings = dict[str, Any]
 _COUNTS = {"epochs", "steps", "people", "validation", "batch", "person_px", "size_ratio"}  # at least 1
+_CHOICES = {"selection": ("mdl", "nms"), "hinge_power": (1, 2)}
 _OVERRIDE = re.compile(r"(\+{0,2}[A-Za-z_]\w*(\.\w+)*|hydra/\w+)=.*", re.DOTALL)
 
 
@@ -46,11 +48,10 @@ def sweep(
     overrides: Sequence[str],
     count: int,
     job: Callable[[int, Settings, int, list[str]], None],
-    folder: Path,
 ) -> None:
     """Have Hydra's launcher call `job(index, settings, job number, swept values)` for each combination.
 
-    `index` runs over `count` inputs. The launcher keeps its own files under `folder`.
+    `index` runs over `count` inputs. The launcher keeps its own files in the cache.
     """
 
     def task(config: DictConfig) -> None:
@@ -59,7 +60,7 @@ def sweep(
         job(settings.pop("input"), settings, current.job.num, swept)
 
     words = ["tiledet", "-m", f"+input=range({count})", *overrides]
-    environment = {"TILEDET_SWEEP": str(folder.absolute() / "sweep"), "HYDRA_FULL_ERROR": "1"}
+    environment = {"TILEDET_SWEEPS": str(cache_folder("sweeps")), "HYDRA_FULL_ERROR": "1"}
     # Hydra's one public way to sweep reads the process's own arguments.
     with _explained(), patch.object(sys, "argv", words), patch.dict(os.environ, environment):
         hydra.main("pkg://tiledet.conf", name, version_base="1.3")(task)()
@@ -78,6 +79,8 @@ def _check_types(settings: Settings, defaults: Settings, prefix: str = "") -> No
             _check_types(value, default, f"{prefix}{key}.")
         elif type(value) is not type(default) and not (type(value) is int and type(default) is float):
             raise InputError(f"{prefix}{key}: should be like {default!r}, and is {value!r}")
+        elif value not in _CHOICES.get(key, [value]) or (key == "shape" and value != default):
+            raise InputError(f"{prefix}{key}: cannot be {value!r}")
         elif isinstance(value, int | float) and value < (key in _COUNTS):
             raise InputError(f"{prefix}{key}: is {value}, which is too small")
 

@@ -26,7 +26,7 @@ def run(args: Namespace) -> None:
     scenes = [load_scene(path) for path in paths]  # So that a mistake in the last stops the first.
     if args.multirun:
         job = partial(_train_one_of, [path.absolute() for path in paths], args.output.absolute())
-        sweep("train", overrides, len(scenes), job, args.output)
+        sweep("train", overrides, len(scenes), job)
         return
     check_model_path(args.output)
     refuse_overwriting(args.output, scene_file(paths[0]))

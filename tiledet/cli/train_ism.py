@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
             raise InputError(f"{path}: no such file or folder")
     if args.multirun:
         job = partial(_train_one_of, [path.absolute() for path in paths], args.output.absolute())
-        sweep("ism", overrides, 1, job, args.output)
+        sweep("ism", overrides, 1, job)
         return
     refuse_overwriting(args.output, *paths)
     check_model_path(args.output)

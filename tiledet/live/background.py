@@ -1,7 +1,5 @@
 """The empty view as it is now, kept in the form in which the detector compares frames with it."""
 
-import math
-
 import cv2
 import numpy as np
 import torch
@@ -11,8 +9,9 @@ from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.features import TONES
 
 # Seconds in which a cell follows the frames: one that holds still, and one that keeps changing.
-STEADY_MEMORY, RESTLESS_MEMORY = 8.0, 40.0
+STEADY_MEMORY, RESTLESS_MEMORY = 12.0, 60.0
 CHANGED = 0.035  # in tone, which runs from 0.17 to 1
+RELIT_SHARE = 0.4  # of the free cells: when more have changed it is the light, and all are taken at once
 MAP_SIDE = 256  # of the picture in which boxes are painted
 NEIGHBOURHOOD = (41, 21)  # cells, across and down: a few people wide
 
@@ -22,7 +21,7 @@ class Background:
 
     def __init__(self, detector: TileDetector) -> None:
         self.look = detector.background.clone()
-        self._previous = self.look[-TONES:].clone()
+        self._previous = _colours(self.look).copy()
         cell, size = detector.look.hog.cell, detector.limits[:2].numpy(force=True)
         centres = (
             detector.layout["grid"][cell // 2 :: cell, cell // 2 :: cell].nan_to_num(0).numpy(force=True)
@@ -31,34 +30,33 @@ class Background:
         self._scale = np.tile(MAP_SIDE / size, 2)
         self._places = (centres * self._scale[:2]).astype(int).clip(0, MAP_SIDE - 1) @ (1, MAP_SIDE)
         self._inside = detector.look.inside.flatten(1).numpy(force=True) > 0
+        self._was_covered = np.zeros_like(self._inside)
 
     def update(self, look: Tensor, boxes: np.ndarray, elapsed: float) -> bool:
         """Take in a whole frame's `look`, outside the `boxes` (N, 4), `elapsed` seconds after the last.
 
         Returns whether the light had changed so much that the frame is worth a second look.
         """
-        free = self._inside & ~self._covered(boxes)
-        tones, known = look[-TONES:], self.look[-TONES:]
+        covered = self._covered(boxes)
+        # Whoever was there last time is spared too, since a change of light can hide them for a moment.
+        free, self._was_covered = self._inside & ~covered & ~self._was_covered, covered
+        colours, known = _colours(look).copy(), _colours(self.look).copy()
         changed, restless = (
-            (tones - other).abs().mean(0).numpy(force=True) > CHANGED for other in (known, self._previous)
+            np.abs(colours - other).sum(0) > 3 * CHANGED for other in (known, self._previous)
         )
-        self._previous = tones.clone()
-        relit = bool(changed[free].sum() > 0.4 * free.sum())
-        steady_rate, restless_rate = (
-            1 - math.exp(-elapsed / memory) for memory in (STEADY_MEMORY, RESTLESS_MEMORY)
-        )
-        rates = (
-            free * np.float32(1)
-            if relit
-            else free * np.where(restless, *np.float32([restless_rate, steady_rate]))
-        )
-
-        before = self._colour_around(free)
+        self._previous = colours
+        relit = np.count_nonzero(changed & free) > RELIT_SHARE * np.count_nonzero(free)
+        memories = np.where(restless, np.float32(RESTLESS_MEMORY), np.float32(STEADY_MEMORY))
+        rates = free * (np.float32(1) if relit else 1 - np.exp(-elapsed / memories))
         self.look.lerp_(look, torch.from_numpy(rates).to(look.device))
+
         # What lies behind people cannot be seen, but its light changes as its surroundings' does.
-        gain = np.where(free, 1, self._colour_around(free) / before).repeat(TONES // 3, axis=0)
-        known *= torch.from_numpy(gain).to(look.device)
-        return relit
+        now, before = (
+            cv2.blur(cv2.merge([*each * free]), NEIGHBOURHOOD) + 1e-3 for each in (_colours(self.look), known)
+        )
+        gains = np.where(free, np.float32(1), (now / before).transpose(2, 0, 1))
+        self.look[-TONES:].unflatten(0, (3, -1)).mul_(torch.from_numpy(gains[:, None]).to(look.device))
+        return bool(relit)
 
     def _covered(self, boxes: np.ndarray) -> np.ndarray:
         painted = np.zeros((MAP_SIDE, MAP_SIDE), bool)
@@ -67,6 +65,7 @@ class Background:
             painted[top : bottom + 1, left : right + 1] = True
         return painted.take(self._places)
 
-    def _colour_around(self, free: np.ndarray) -> np.ndarray:
-        colours = self.look[-TONES :: TONES // 3].numpy(force=True)
-        return np.stack([cv2.blur(colour * free, NEIGHBOURHOOD) for colour in colours]) + np.float32(1e-3)
+
+def _colours(look: Tensor) -> np.ndarray:
+    """(3, rows, columns): one quarter of each cell stands for it."""
+    return look[-TONES :: TONES // 3].numpy(force=True)

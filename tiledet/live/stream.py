@@ -20,7 +20,8 @@ SWEEP_SECONDS, SWEEP_FRAMES = (
     1.0,
     4,
 )  # The whole view is searched when both have passed, whatever the gate says.
-SUSPECT_SCORE = 0.3  # the least that holds the gate open and keeps the background from learning
+LONGEST_STEP = 5.0  # seconds that one frame may stand for in the background
+SUSPECT_SCORE = 0.2  # the least that holds the gate open and keeps the background from learning
 
 Finder = Callable[[np.ndarray | Tensor, float], Detections]
 
@@ -70,27 +71,36 @@ class TileSearch:
         self._chunk_count = detector.look.inside.shape[1]
         self._chunks_of_tiles = (columns // detector.columns_per_chunk).clip(0, self._chunk_count - 1)
         self._known = np.zeros((0, 4))
-        self._swept_at: float | None = None
-        self._frames_since = 0
+        self._time = self._swept_at = -np.inf
+        self._frames_since, self._is_checked = 0, False
 
     @torch.no_grad()
     def __call__(self, frame: np.ndarray | Tensor, time: float) -> Detections:
         image = self._fit(frame).numpy(force=True)
-        elapsed = SWEEP_SECONDS if self._swept_at is None else abs(time - self._swept_at)
+        gap, self._time = abs(time - self._time), time
+        elapsed = abs(time - self._swept_at)
         self._frames_since += 1
-        sweep = self._swept_at is None or (elapsed >= SWEEP_SECONDS and self._frames_since >= SWEEP_FRAMES)
-        if sweep:
+        # The view is checked in the frame before a sweep, so that no frame bears both.
+        sweep = elapsed == np.inf or self._is_checked
+        self._is_checked = not sweep and elapsed >= SWEEP_SECONDS and self._frames_since >= SWEEP_FRAMES
+        if elapsed == np.inf or self._is_checked:
             self._check_view(image)
+        if sweep:
             self._swept_at, self._frames_since = time, 0
         if self._shift.any():
             motion = np.column_stack([np.eye(2), -self._shift])
             image = cv2.warpAffine(image, motion, self._size, borderMode=cv2.BORDER_REPLICATE)
 
-        enabled = self._gate(image, self._known) | sweep
+        # In frames that far apart, whoever the gate overlooked would be missing for too long.
+        enabled = self._gate(image, self._known) | (sweep or gap >= SWEEP_SECONDS)
         if not enabled.any():
             return Detections.nobody(self._seat_ids)
         look, people = self._search(image, enabled)
-        if sweep and self._background and self._background.update(look, self._known, elapsed):
+        if (
+            sweep
+            and self._background
+            and self._background.update(look, self._known, min(elapsed, LONGEST_STEP))
+        ):
             _, people = self._search(image, enabled)
         if self._shift.any() or frame.shape[:2] != image.shape[:2]:
             size = people.boxes.new_tensor([frame.shape[1], frame.shape[0]] * 2)
@@ -103,7 +113,7 @@ class TileSearch:
     def _check_view(self, image: np.ndarray) -> None:
         view = self._shift_watch(image)
         if view.problem:
-            self._swept_at = None
+            self._swept_at = -np.inf
             raise CameraMoved(view.problem)
         # Training covers the tremble of a pixel, and resampling the frame for it would only blur.
         self._shift = np.array(view.shift) * (np.hypot(*view.shift) > max(self._size) / 1000)

@@ -21,6 +21,7 @@ CYLINDERS = np.array([(RADIUS, STATURE), (0.35, 1.3)])  # radius and height for 
 MIN_SHARE_IN_VIEW = 0.25
 MAX_SIZE = 1.6  # in shorter sides of the frame: a larger person is only a wall of cloth
 MAX_TILES = 200_000
+MAX_SQUARES = 2_000  # Each has a crop of its own, which is as much of the strip as 150 tiles of a band.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,14 +99,14 @@ def band_tiling(
         camera.centre[2], heading, reach, person_px=person_px, size_ratio=size_ratio, row_px=step[1]
     ):
         standing = band.lattice(step) + camera.centre[:2]
-        standing = standing[camera.sees(_cylinders(standing, STANDING)[:, ::7]).any(axis=1)]
+        standing = standing[_might_show(camera, standing)]
         standing = standing[_touches_floor(scene, standing, band.steps(standing - camera.centre[:2], step))]
         distance = np.hypot(*(sitters - camera.centre[:2]).T)
         here = (band.near <= distance) & (distance < band.far)
         tiles = _in_view(camera, standing, sitters[here], seats[here], smallest)
         if len(tiles):
             pieces.append(_on_band(camera, band, tiles, window, step))
-            _check_count(scene, count := count + len(pieces[-1].tiles))
+            _check_count(scene, count := count + len(pieces[-1].tiles), MAX_TILES)
     return _joined(scene, pieces)
 
 
@@ -124,28 +125,27 @@ def square_tiling(
     reach = _reach(scene, sitters, seats, smallest)
     outline = np.array(scene.room.floor or camera.centre[:2] + np.array([[-reach], [reach]]))
     low, high = outline.min(axis=0), outline.max(axis=0)
-    _check_count(scene, int(np.prod((high - low) / side) / 10))
+    _check_count(scene, int(np.prod((high - low) / side)), MAX_TILES)
     squares = np.stack(np.meshgrid(*map(np.arange, low + side / 2, high, [side / 2] * 2)), -1).reshape(-1, 2)
-    tiles = _in_view(camera, squares[standable(scene, squares)], sitters, seats, smallest)
-    _check_count(
-        scene, len(tiles) * 20
-    )  # A crop of its own takes as much of the strip as 200 tiles of a band.
+    squares = squares[_might_show(camera, squares)]
+    squares = squares[standable(scene, squares)]
+    _check_count(scene, len(squares) + len(sitters), MAX_SQUARES)
+    tiles = _in_view(camera, squares, sitters, seats, smallest)
 
-    pixels = _window_pixels(np.arange(window[0]), np.arange(window[1])) - np.array(window) / 2
+    width, height = window
+    pixels = _window_pixels(np.arange(width), np.arange(height)) - (width / 2, height / 2)
     pieces = []
-    for index in range(len(tiles)):
-        tile = tiles[np.array([index])]
+    for index, (first, last) in enumerate(tiles.boxes.reshape(-1, 2, 2)):
         # A margin, as in Dalal and Triggs, puts the outline of the body inside the window.
-        scale = 1.15 * (tile.boxes[0, 2:] - tile.boxes[0, :2]) / window
-        tile = replace(tile, steps=np.eye(2)[None] * side / 2, axes=np.diag(scale)[None])
-        pieces.append(
-            Tiling(
-                tile,
-                (tile.boxes[0, :2] + tile.boxes[0, 2:]) / 2 - 0.5 + pixels * scale,
-                (window[0], window[1]),
-            )
-        )
+        scale = 1.15 * (last - first) / window
+        tile = replace(tiles[np.array([index])], steps=np.eye(2)[None] * side / 2, axes=np.diag(scale)[None])
+        pieces.append(Tiling(tile, (first + last) / 2 - 0.5 + pixels * scale, (width, height)))
     return _joined(scene, pieces)
+
+
+def _might_show(camera: Camera, positions: np.ndarray) -> np.ndarray:
+    """A quick first sieve, by a few of each cylinder's points."""
+    return camera.sees(_cylinders(positions, STANDING, every=7)).any(axis=1)
 
 
 def _min_px(camera: Camera, smallest: float) -> float:
@@ -187,11 +187,11 @@ def _touches_floor(scene: Scene, positions: np.ndarray, steps: np.ndarray) -> np
     return standable(scene, along.reshape(-1, 2)).reshape(-1, 3).any(axis=1)
 
 
-def _cylinders(positions: np.ndarray, postures: np.ndarray | int) -> np.ndarray:
-    """(N, 48, 3) points on each capped cylinder, which narrows to the head as a person does."""
+def _cylinders(positions: np.ndarray, postures: np.ndarray | int, every: int = 1) -> np.ndarray:
+    """(N, 48 / every, 3) points on each capped cylinder, which narrows to the head as a person does."""
     angles = np.linspace(0, 2 * np.pi, 8, endpoint=False)
     profile = [(0.6, 0), (0.9, 0.2), (1, 0.4), (1, 0.6), (1, 0.8), (0.35, 1)]
-    unit = np.array([(r * np.cos(a), r * np.sin(a), z) for r, z in profile for a in angles])
+    unit = np.array([(r * np.cos(a), r * np.sin(a), z) for r, z in profile for a in angles])[::every]
     return unit * CYLINDERS[postures][..., None, [0, 0, 1]] + np.pad(positions, ((0, 0), (0, 1)))[:, None]
 
 
@@ -283,9 +283,11 @@ def _joined(scene: Scene, pieces: list[Tiling]) -> Tiling:
     )
 
 
-def _check_count(scene: Scene, count: int) -> None:
-    if count > MAX_TILES:
-        raise InputError(f"{_name(scene)}: needs more tiles than the limit; give it a smaller floor")
+def _check_count(scene: Scene, count: int, limit: int) -> None:
+    if count > limit:
+        raise InputError(
+            f"{_name(scene)}: needs more tiles than the limit of {limit:,}; give it a smaller floor"
+        )
 
 
 def _name(scene: Scene) -> str:

@@ -36,6 +36,7 @@ class Composer:
         hidden_share: the share of people with a piece of the empty view brought in front of them.
         clutter: how many non-human things there are for each person.
         furniture: whether the furniture hides people.
+        full_size: whether to compose at the scene's own size, as test footage needs.
     """
 
     def __init__(
@@ -51,11 +52,12 @@ class Composer:
         hidden_share: float,
         clutter: float,
         furniture: bool,
+        full_size: bool = False,
     ) -> None:
         self.stale_share, self.still_share = stale_share, still_share
         self.hidden_share, self.clutter, self.density = hidden_share, clutter, density
         # Detail that even the finest window would not see is not worth composing.
-        finest = np.percentile(np.linalg.norm(tiles.axes, axis=1).min(axis=1), 3)
+        finest = 1 if full_size else np.percentile(np.linalg.norm(tiles.axes, axis=1).min(axis=1), 3)
         self.camera = scene.camera.resized(
             tuple(round(side * min(1, 1.25 / finest)) for side in scene.camera.size)
         )

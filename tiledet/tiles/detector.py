@@ -15,7 +15,6 @@ from tiledet.tiles.rivalry import Rivalry
 from tiledet.tiles.strip import CHUNK
 
 People = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
-SCORE_SLOPE = 4.0  # A standardised score of 1 above the threshold maps to 0.98.
 
 
 class TileDetector(nn.Module):
@@ -83,6 +82,7 @@ class TileDetector(nn.Module):
         self.seats = nn.Buffer(layout["seats"], persistent=False)
         self.limits = nn.Buffer(torch.tensor([*size, *size], dtype=torch.float), persistent=False)
         self.background = nn.Buffer(self.look(torch.zeros(size[1], size[0], 3, dtype=torch.uint8)))
+        self.slope = 4.0  # A standardised score of 1 above the threshold maps to 0.98.
         self.threshold = nn.Buffer(torch.zeros(()))
 
     def forward(self, frame: Tensor, min_score: float = 0.5) -> People:
@@ -134,7 +134,7 @@ class TileDetector(nn.Module):
         tiles, valid = self._shortlist(features, corners, enabled)
         windows = cut_windows(features, torch.zeros_like(tiles), corners[tiles], self.rows, self.columns)
         standardised = self.bank.standardised(self.bank(windows, tiles), tiles)
-        scores = torch.sigmoid(SCORE_SLOPE * (standardised - self.threshold)) * valid
+        scores = torch.sigmoid(self.slope * (standardised - self.threshold)) * valid
         boxes, positions = self.regressor(windows, tiles)
         boxes = torch.minimum(boxes.clamp(min=0), self.limits)
         postures, seats = self.bank.postures[tiles], self.seats[tiles]

@@ -5,10 +5,6 @@ from torch import Tensor, nn
 
 from tiledet.selection import box_ious
 
-APART, SAME = 0.62, 0.95  # overlaps of two silhouettes: none of the weaker is explained, and all of it
-DEPTH_WEIGHT = 0.11  # Three tiles apart in depth, what two silhouettes share counts for about a third.
-PERSONAL_SPACE = 0.3  # metres between torsos, under which there is one person
-
 
 class Rivalry(nn.Module):
     """Shares in 0..1 for `suppression_costs`, by one of two methods.
@@ -22,6 +18,9 @@ class Rivalry(nn.Module):
     def __init__(self, method: str) -> None:
         super().__init__()
         self.by_boxes = {"nms": True, "mdl": False}[method]
+        self.apart, self.same = 0.62, 0.95  # overlaps at which none of the weaker is explained, and all of it
+        self.depth_weight = 0.11  # Three tiles apart in depth, an overlap counts for about a third.
+        self.personal_space = 0.3  # metres between torsos, under which there is one person
 
     def forward(self, boxes: Tensor, positions: Tensor, depths: Tensor, seats: Tensor) -> Tensor:
         """(N, N) for hypotheses whose distance is known to `depths` (N,) metres, the depth of their tiles."""
@@ -29,15 +28,15 @@ class Rivalry(nn.Module):
         one_seat = seated & (seats[:, None] == seats[None, :])
         if self.by_boxes:
             return (one_seat | (~seated & (box_ious(boxes) > 0.5))).float()
-        apart = _squared_gaps(positions[:, 0]) + _squared_gaps(positions[:, 1])
+        gaps = _squared_gaps(positions[:, 0]) + _squared_gaps(positions[:, 1])
         (narrow, across), (short, down) = (
             _mismatch(boxes[:, 0], boxes[:, 2]),
             _mismatch(boxes[:, 1], boxes[:, 3]),
         )
-        deep = DEPTH_WEIGHT * apart / (depths[:, None] * depths[None, :])
+        deep = self.depth_weight * gaps / (depths[:, None] * depths[None, :])
         common = torch.sqrt(narrow * short) * torch.exp(-(across + down + deep))
-        shares = ((common - APART) / (SAME - APART)).clamp(0, 1)
-        return torch.where(one_seat | (apart < PERSONAL_SPACE**2), 1.0, shares)
+        shares = ((common - self.apart) / (self.same - self.apart)).clamp(0, 1)
+        return torch.where(one_seat | (gaps < self.personal_space**2), 1.0, shares)
 
 
 def _mismatch(low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,13 +3,12 @@
 import torch
 from torch import Tensor
 
-from tiledet.tiles.detector import SCORE_SLOPE
 from tiledet.training.frames import Batch
 from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
 # Virtual people are more often hidden than real ones, and real clutter is more varied than the virtual.
-FALSE_ALARM_COST = 2
+FALSE_ALARM_COST = 4
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 
 
@@ -44,5 +43,5 @@ def centre_threshold(module: TileModule, frames: Batch) -> float:
     merit = torch.from_numpy(curve.hits - FALSE_ALARM_COST * curve.false_alarms)
     if len(merit) and merit.max() > 0:
         logits = torch.from_numpy(curve.thresholds)[merit >= 0.99 * merit.max()].logit(1e-4)
-        module.detector.threshold += (logits.max() + logits.min()) / 2 / SCORE_SLOPE
+        module.detector.threshold += (logits.max() + logits.min()) / 2 / module.detector.slope
     return curve.ap

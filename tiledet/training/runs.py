@@ -16,8 +16,10 @@ import numpy as np
 import torch
 from lightning.pytorch.callbacks import Checkpoint, RichProgressBar
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from rich.console import Console
 
+from tiledet.errors import InputError
 from tiledet.formats.atomic import atomic_path
 from tiledet.formats.frames import write_image
 
@@ -55,17 +57,20 @@ def fit(
     loggers = [kind(folder.absolute(), name="", version=version) for kind in (CSVLogger, TensorBoardLogger)]
     bar = [RichProgressBar(refresh_rate=10, console_kwargs={"stderr": True})] * sys.stderr.isatty()
     with _quiet():
-        trainer = L.Trainer(
-            max_epochs=epochs,
-            logger=loggers,  # type: ignore[arg-type]
-            callbacks=[_EveryEpoch(checkpoint), *bar],
-            enable_progress_bar=bool(bar),
-            enable_model_summary=False,
-            num_sanity_val_steps=0,
-            reload_dataloaders_every_n_epochs=1,
-            use_distributed_sampler=False,
-            **settings["trainer"],
-        )
+        try:
+            trainer = L.Trainer(
+                max_epochs=epochs,
+                logger=loggers,  # type: ignore[arg-type]
+                callbacks=[_EveryEpoch(checkpoint), *bar],
+                enable_progress_bar=bool(bar),
+                enable_model_summary=False,
+                num_sanity_val_steps=0,
+                reload_dataloaders_every_n_epochs=1,
+                use_distributed_sampler=False,
+                **settings["trainer"],
+            )
+        except (MisconfigurationException, TypeError, ValueError) as error:
+            raise InputError(f"trainer: {error}") from error
         for logger in trainer.loggers:
             logger.log_hyperparams(settings)
         try:

@@ -53,6 +53,11 @@ class TileModule(L.LightningModule):
         postures = detector.layout["postures"]
         limits = torch.tensor(quotas or [torch.inf] * 3)
         self.wanted = nn.Buffer(torch.stack([limits[postures], limits[2].expand(len(postures))]).float())
+        detector.regressor.requires_grad_(regress)
+        for shared in (detector.bank.templates, detector.bank.patterns, detector.bank.pooled):
+            shared.requires_grad_(detector.bank.rank > 0)
+        # DDP would send every buffer at every step, and these tables are large and the same everywhere.
+        self._ddp_params_and_buffers_to_ignore = dict(self.named_buffers()).keys() - self.state_dict().keys()
         self._validated: list[tuple[Detections, Truth]] = []
 
     def features(self, batch: Batch) -> Tensor:
