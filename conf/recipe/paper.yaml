@@ -18,7 +18,7 @@ detector:
 
 people:
   renders: 1200
-  density: 1.7
+  density: 1.4
   group_share: 0.0
   stale_share: 0.0
   still_share: 0.0
@@ -33,7 +33,7 @@ frames:
   streamed: true
 
 fit:
-  epochs: 10
+  epochs: 12 # 12,000 frames, by when most tiles have their quotas
   steps: 250
   learning_rate: 0.002
   weight_decay: 1.0

@@ -64,7 +64,7 @@ def test_another_size_gives_the_same_people_and_another_aspect_is_refused(model,
     small, large = detector(frame), detector(cv2.resize(frame, (960, 720), interpolation=cv2.INTER_CUBIC))
     assert len(small) > 0
     assert torch.cdist(small.boxes, large.boxes / 3).amin(1).median() < 3
-    with pytest.raises(tiledet.InputError, match="320x180 frame has not the aspect"):
+    with pytest.raises(tiledet.InputError, match="320x180 frame lacks the aspect"):
         detector(frame[:180])
     with pytest.raises(tiledet.InputError, match="RGB uint8"):
         detector(frame / 255)

@@ -81,8 +81,7 @@ def _compile(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int]
         program = program.run_decompositions(
             {aten.conv2d.default: _stencil, aten.avg_pool2d.default: _cell_means, aten.pad.default: _padded}
         )
-        options = _OPTIONS
-        aoti_compile_and_package(program, package_path=str(scratch), inductor_configs=options)
+        aoti_compile_and_package(program, package_path=str(scratch), inductor_configs=dict(_OPTIONS))
     for stale in sorted(path.parent.glob("[!.]*.pt2"), key=lambda each: -each.stat().st_mtime)[KEPT:]:
         stale.unlink(missing_ok=True)
 
@@ -133,7 +132,7 @@ def _digest(module: nn.Module, example: tuple[Tensor, ...]) -> str:
     source = source_digest("tiles/*.py", "selection.py", "deploy/compiled.py")
     digest = hashlib.sha256(repr((machine, type(module).__name__, settings, shapes, source)).encode())
     for values in (*module.parameters(), *module.buffers()):
-        digest.update(values.contiguous().numpy(force=True))
+        digest.update(values.numpy(force=True).tobytes())
     return digest.hexdigest()[:24]
 
 

@@ -69,11 +69,11 @@ class Detector:
 
     @torch.no_grad()
     def _detect(self, frame: Image, min_score: float) -> Detections:
-        found = self._run(_as_tensor(frame).to(self.device), min_score)
+        found = self._run(_as_tensor(frame), min_score)
         return Detections.of(*(column.cpu() for column in found), seat_ids=self.seat_ids)
 
     def _run(self, frame: Tensor, min_score: float) -> tuple[Tensor, ...]:
-        return self.module(frame, min_score)
+        return self.module(frame.to(self.device), min_score)
 
 
 class _Tiles(Detector):
@@ -98,21 +98,19 @@ class _Tiles(Detector):
         return Stream(search, min_score=self.min_score, track=track)
 
     def _run(self, frame: Tensor, min_score: float) -> tuple[Tensor, ...]:
-        _, boxes, scores, positions, postures, seats = self._partial(self._fit(frame), *self._everywhere)
-        return self.module.report((boxes, scores, positions, postures, seats), frame, min_score)
+        found = self._partial(self._fit(frame).to(self.device), *self._everywhere)
+        return self.module.report(found[1:], frame, min_score)
 
     def _fit(self, frame: Image) -> Tensor:
         try:
             return self.module.fitted(_as_tensor(frame)).contiguous()
-        except InputError:
-            raise
         except ValueError as error:
             raise InputError(str(error)) from error
 
 
 def _as_tensor(frame: Image) -> Tensor:
     if not isinstance(frame, Tensor):
-        frame = torch.from_numpy(np.require(frame, requirements="CW"))
+        frame = torch.from_numpy(np.require(frame, requirements=["C", "W"]))
     if frame.dtype != torch.uint8 or frame.dim() != 3 or frame.shape[2] != 3 or frame.numel() == 0:
         raise InputError(f"a frame is (height, width, 3) RGB uint8, not {tuple(frame.shape)} {frame.dtype}")
     check_frame_size("the frame", frame.shape[1], frame.shape[0])

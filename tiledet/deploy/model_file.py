@@ -75,9 +75,9 @@ def _module(header: dict[str, Any], tensors: dict[str, Tensor]) -> nn.Module:
 def _scene(header: dict[str, Any], tensors: dict[str, Tensor]) -> Scene | None:
     if "camera" not in header:
         return None
-    background = cv2.cvtColor(
-        cv2.imdecode(tensors["background.png"].numpy(), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB
-    )
+    background = cv2.imdecode(tensors["background.png"].numpy(), cv2.IMREAD_COLOR_RGB)
+    if background is None:
+        raise ValueError("the empty view is not a picture")
     return Scene(Camera.from_dict(header["camera"]), background, Room.model_validate(header["room"]))
 
 

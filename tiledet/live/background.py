@@ -10,6 +10,7 @@ from tiledet.tiles.features import TONES
 
 # Seconds in which a cell follows the frames: one that holds still, and one that keeps changing.
 STEADY_MEMORY, RESTLESS_MEMORY = 12.0, 60.0
+LONGEST_STEP = 5.0  # seconds that one frame may stand for
 CHANGED = 0.035  # in tone, which runs from 0.17 to 1
 RELIT_SHARE = 0.4  # of the free cells: when more have changed it is the light, and all are taken at once
 MAP_SIDE = 256  # of the picture in which boxes are painted
@@ -47,7 +48,7 @@ class Background:
         self._previous = colours
         relit = np.count_nonzero(changed & free) > RELIT_SHARE * np.count_nonzero(free)
         memories = np.where(restless, np.float32(RESTLESS_MEMORY), np.float32(STEADY_MEMORY))
-        rates = free * (np.float32(1) if relit else 1 - np.exp(-elapsed / memories))
+        rates = free * (np.float32(1) if relit else 1 - np.exp(-min(elapsed, LONGEST_STEP) / memories))
         self.look.lerp_(look, torch.from_numpy(rates).to(look.device))
 
         # What lies behind people cannot be seen, but its light changes as its surroundings' does.

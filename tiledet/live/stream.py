@@ -16,11 +16,8 @@ from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector, surviving
 
 NOMINAL_FPS = 10  # for frames that come without a time
-SWEEP_SECONDS, SWEEP_FRAMES = (
-    1.0,
-    4,
-)  # The whole view is searched when both have passed, whatever the gate says.
-LONGEST_STEP = 5.0  # seconds that one frame may stand for in the background
+# When both have passed, the whole view is searched whatever the gate says, and the background learns.
+SWEEP_SECONDS, SWEEP_FRAMES = 1.0, 4
 SUSPECT_SCORE = 0.2  # the least that holds the gate open and keeps the background from learning
 
 Finder = Callable[[np.ndarray | Tensor, float], Detections]
@@ -65,9 +62,8 @@ class TileSearch:
         self._background = Background(detector) if detector.background_cue else None
         self._empty_look = detector.background
         self._shift_watch, self._shift = ShiftWatch(scene.background), np.zeros(2)
-        columns = detector.corners[:, :1].numpy(force=True) + np.array(
-            [-2, detector.columns // 2, detector.columns + 1]
-        )
+        reach = np.array([-2, detector.columns // 2, detector.columns + 1])  # The learned layer looks aside.
+        columns = detector.corners[:, :1].numpy(force=True) + reach
         self._chunk_count = detector.look.inside.shape[1]
         self._chunks_of_tiles = (columns // detector.columns_per_chunk).clip(0, self._chunk_count - 1)
         self._known = np.zeros((0, 4))
@@ -96,18 +92,11 @@ class TileSearch:
         if not enabled.any():
             return Detections.nobody(self._seat_ids)
         look, people = self._search(image, enabled)
-        if (
-            sweep
-            and self._background
-            and self._background.update(look, self._known, min(elapsed, LONGEST_STEP))
-        ):
+        if sweep and self._background and self._background.update(look, self._known, elapsed):
             _, people = self._search(image, enabled)
         if self._shift.any() or frame.shape[:2] != image.shape[:2]:
-            size = people.boxes.new_tensor([frame.shape[1], frame.shape[0]] * 2)
-            people.boxes.add_(size.new_tensor([*self._shift] * 2)).mul_(
-                size / size.new_tensor(self._size * 2)
-            )
-            people.boxes.clamp_(torch.zeros_like(size), size)
+            size, boxes = np.tile([frame.shape[1], frame.shape[0]], 2), people.boxes.numpy()
+            boxes[:] = ((boxes + np.tile(self._shift, 2)) * size / np.tile(self._size, 2)).clip(0, size)
         return people
 
     def _check_view(self, image: np.ndarray) -> None:

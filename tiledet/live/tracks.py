@@ -18,7 +18,7 @@ STEADINESS = 5.0  # s for which people keep a velocity
 GATE = 35.0  # the squared distance, in standard deviations, past which it is someone else
 
 # Real people are clearly seen at some moment; a moved chair that scores just over 0.5 never is.
-STRONG_SCORE = 0.8
+STRONG_SCORE = 0.7
 WEAK_SCORE = 0.1
 NEWCOMER_DOUBT = 0.25  # the share of its score that a detection lacks until it has lasted
 FADE_IN_VIEW, FADE_HIDDEN = 0.5, 1.3  # s in which belief falls to the detector's score

@@ -145,7 +145,7 @@ def square_tiling(
 
 def _might_show(camera: Camera, positions: np.ndarray) -> np.ndarray:
     """A quick first sieve, by a few of each cylinder's points."""
-    return camera.sees(_cylinders(positions, STANDING, every=7)).any(axis=1)
+    return camera.sees(_cylinders(positions, STANDING, every=7)).sum(axis=1) > 0
 
 
 def _min_px(camera: Camera, smallest: float) -> float:
@@ -184,7 +184,7 @@ def _around_seats(scene: Scene, radius: float, steps: int, wanted: bool) -> tupl
 def _touches_floor(scene: Scene, positions: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Whether one can stand anywhere along each tile, which far from the camera may be metres long."""
     along = positions[:, None] + np.array([-0.4, 0, 0.4])[:, None] * steps[:, None, :, 1]
-    return standable(scene, along.reshape(-1, 2)).reshape(-1, 3).any(axis=1)
+    return standable(scene, along.reshape(-1, 2)).reshape(-1, 3).sum(axis=1) > 0
 
 
 def _cylinders(positions: np.ndarray, postures: np.ndarray | int, every: int = 1) -> np.ndarray:

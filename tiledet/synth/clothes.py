@@ -91,7 +91,7 @@ def _headwear(body: Body, rng: np.random.Generator) -> Iterator[tuple[str, Mesh]
     skull = np.array([neck[0] + 0.03, 0, body.stature - 0.1])
     if rng.random() < (0.65 if body.female else 0.05):
         length = rng.uniform(0.25, 0.45)
-        size = (0.17, rng.uniform(0.12, 0.24), length)
+        size = np.array([0.17, rng.uniform(0.12, 0.24), length])
         yield "neck_01", lump(skull + np.array([-0.05, 0, 0.1 - length / 2]), size, Part.HAIR, boxy=0.7)
     style = rng.choice(["bare", "hood down", "hood up", "hat"], p=[0.55, 0.3, 0.07, 0.08])
     if style == "hood down":

@@ -58,9 +58,8 @@ class Composer:
         self.hidden_share, self.clutter, self.density = hidden_share, clutter, density
         # Detail that even the finest window would not see is not worth composing.
         finest = 1 if full_size else np.percentile(np.linalg.norm(tiles.axes, axis=1).min(axis=1), 3)
-        self.camera = scene.camera.resized(
-            tuple(round(side * min(1, 1.25 / finest)) for side in scene.camera.size)
-        )
+        width, height = (round(side * min(1, 1.25 / finest)) for side in scene.camera.size)
+        self.camera = scene.camera.resized((width, height))
         self.to_scene = np.tile(np.divide(scene.camera.size, self.camera.size), 2)
         self.crowds = Crowds(scene, tiles, group_share=group_share)
         self.projector = Projector(self.camera)

@@ -33,7 +33,7 @@ def with_foreign_patches(image: np.ndarray, source: np.ndarray, rng: np.random.G
         wanted = (size * rng.uniform(0.08, 0.5, 2)).astype(int) + 1
         taken = np.minimum(wanted * np.exp(rng.normal(0, 0.5)), size).astype(int)
         (x, y), (left, top) = rng.integers(0, size - taken + 1), rng.integers(0, size - wanted + 1)
-        piece = np.rot90(source[y : y + max(taken[1], 1), x : x + max(taken[0], 1)], rng.integers(4))
+        piece = np.rot90(source[y : y + max(taken[1], 1), x : x + max(taken[0], 1)], int(rng.integers(4)))
         image[top : top + wanted[1], left : left + wanted[0]] = cv2.resize(piece, wanted)
     return image
 
@@ -46,7 +46,7 @@ def nudge(image: np.ndarray, region: tuple[slice, slice], rng: np.random.Generat
     motion = cv2.getRotationMatrix2D(
         (width / 2, height / 2), rng.normal(0, 10 * force), np.exp(rng.normal(0, 0.12 * force))
     )
-    motion[:, 2] += rng.normal(0, (0.2 * force * width, 0.1 * force * height))
+    motion[:, 2] = motion[:, 2] + rng.normal(0, (0.2 * force * width, 0.1 * force * height))
     moved = cv2.warpAffine(piece, motion, (width, height), borderMode=cv2.BORDER_REFLECT)
     weight = (4 * np.outer(np.hanning(height), np.hanning(width))).clip(0, 1).astype(np.float32)
     piece[:] = cv2.blendLinear(moved, piece, weight, 1 - weight)

@@ -88,5 +88,5 @@ def cast_shadows(
     shade = 255 * (rng.uniform(0.45, 0.8) if sunny else rng.uniform(0.65, 1))
     for polygon in polygons[(np.abs(polygons) < 1e4).all(axis=(1, 2))]:
         cv2.fillPoly(lightness, [polygon.astype(np.int32)], shade)
-    lightness = cv2.blur(lightness, (3, 3) if sunny else (9, 7))
-    canvas.image = cv2.multiply(canvas.image, cv2.merge([lightness] * 3), scale=1 / 255)
+    soft = cv2.blur(lightness, (3, 3) if sunny else (9, 7))
+    canvas.image = cv2.multiply(canvas.image, cv2.merge([soft] * 3), scale=1 / 255)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tiledet.detections import POSTURES
 from tiledet.selection import box_ious, select, suppression_costs
 from tiledet.tiles.bank import TileBank, cut_windows
 from tiledet.tiles.features import CUES, LearnedLayer, Look, compare
@@ -55,6 +56,7 @@ class TileDetector(nn.Module):
             "rank": rank,
             "selection": selection,
         }
+        _check_layout(layout, window)
         self.layout = layout
         self.width, self.height = size
         self.learned, self.background_cue = channels > 0, background_cue
@@ -73,7 +75,7 @@ class TileDetector(nn.Module):
         self.bank = TileBank(layout["postures"], layout["families"], shape, rank)
         self.regressor = Regressor(layout, shape[0] * shape[1] * shape[2])
         self.rivalry = Rivalry(selection)
-        self.rounds = 5  # of `select`: in the densest crowds that we have, more change nothing
+        self.rounds = 5  # of `select`: a longer chain of rivals is rare even in a dense crowd
 
         count = len(layout["postures"])
         self.candidates = min(count, max(384, min(count // 12, 2048))) if rank else count
@@ -82,7 +84,7 @@ class TileDetector(nn.Module):
         self.seats = nn.Buffer(layout["seats"], persistent=False)
         self.limits = nn.Buffer(torch.tensor([*size, *size], dtype=torch.float), persistent=False)
         self.background = nn.Buffer(self.look(torch.zeros(size[1], size[0], 3, dtype=torch.uint8)))
-        self.slope = 4.0  # A standardised score of 1 above the threshold maps to 0.98.
+        self.slope = 2.5  # Gentle enough that a hypothesis at the margin still scores about 0.02.
         self.threshold = nn.Buffer(torch.zeros(()))
 
     def forward(self, frame: Tensor, min_score: float = 0.5) -> People:
@@ -105,12 +107,11 @@ class TileDetector(nn.Module):
             return frame
         if abs(width * self.height / (height * self.width) - 1) > 0.01:
             raise ValueError(
-                f"a {width}x{height} frame has not the aspect of this camera's {self.width}x{self.height}"
+                f"a {width}x{height} frame lacks the aspect of this camera's {self.width}x{self.height}"
             )
         planes = frame[None].permute(0, 3, 1, 2)
-        return F.interpolate(planes, [self.height, self.width], mode="bilinear", antialias=True).permute(
-            0, 2, 3, 1
-        )[0]
+        planes = F.interpolate(planes, [self.height, self.width], mode="bilinear", antialias=True)
+        return planes[0].permute(1, 2, 0)
 
     def inputs(self, look: Tensor, background: Tensor) -> Tensor:
         """(rows, columns, channels): all that is computed before the first learned weight."""
@@ -134,9 +135,10 @@ class TileDetector(nn.Module):
         tiles, valid = self._shortlist(features, corners, enabled)
         windows = cut_windows(features, torch.zeros_like(tiles), corners[tiles], self.rows, self.columns)
         standardised = self.bank.standardised(self.bank(windows, tiles), tiles)
-        scores = torch.sigmoid(self.slope * (standardised - self.threshold)) * valid
         boxes, positions = self.regressor(windows, tiles)
         boxes = torch.minimum(boxes.clamp(min=0), self.limits)
+        valid = valid & (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
+        scores = torch.sigmoid(self.slope * (standardised - self.threshold)) * valid
         postures, seats = self.bank.postures[tiles], self.seats[tiles]
         shares = self.rivalry(boxes, positions, self.depths[tiles], seats)
         chosen = select(scores, suppression_costs(scores, shares), self.rounds)
@@ -166,3 +168,13 @@ def surviving(scores: Tensor, min_score: float) -> Tensor:
     """The indices of the hypotheses to report, best first."""
     kept = ((scores >= min_score) & (scores > 0)).nonzero()[:, 0]
     return kept[scores[kept].argsort(descending=True)]
+
+
+def _check_layout(layout: dict[str, Tensor], window: tuple[int, int]) -> None:
+    """Compiled code trusts its indices, and these may come from a file."""
+    indices = torch.column_stack([layout["corners"], layout["postures"], layout["families"]])
+    height, width, _ = layout["grid"].shape
+    highest = torch.tensor([width - window[0], height - window[1], len(POSTURES) - 1, len(indices)])
+    lengths = {len(values) for name, values in layout.items() if name != "grid"}
+    if len(lengths) > 1 or (indices < 0).any() or (indices > highest).any():
+        raise ValueError("the tiles do not fit their strip")

@@ -16,8 +16,7 @@ PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and lea
 def standardise(module: TileModule, frames: Batch) -> None:
     """Store each tile's median score on its positives (Dibra, Algorithm 2)."""
     bank, scored = module.detector.bank, []
-    for index in range(min(len(frames.inputs), 400)):
-        batch = frames.pick(slice(index, index + 1))
+    for batch in frames.singly()[:400]:
         frame, tiles = (batch.labels == POSITIVE).nonzero(as_tuple=True)
         scored.append((bank(module.windows(module.features(batch), frame, tiles), tiles), tiles))
     scores, tiles = map(torch.cat, zip(*scored, strict=True))
@@ -39,9 +38,9 @@ def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
 @torch.no_grad()
 def centre_threshold(module: TileModule, frames: Batch) -> float:
     """Move a score of 0.5 to the middle of the thresholds that do best on `frames`, and return the AP."""
-    curve = module.curve([module.detect(frames.pick(slice(i, i + 1))) for i in range(len(frames.inputs))])
+    curve = module.curve([module.detect(batch) for batch in frames.singly()])
     merit = torch.from_numpy(curve.hits - FALSE_ALARM_COST * curve.false_alarms)
     if len(merit) and merit.max() > 0:
         logits = torch.from_numpy(curve.thresholds)[merit >= 0.99 * merit.max()].logit(1e-4)
-        module.detector.threshold += (logits.max() + logits.min()) / 2 / module.detector.slope
+        module.detector.threshold.add_((logits.max() + logits.min()) / 2 / module.detector.slope)
     return curve.ap

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, NamedTuple
 
 import cv2
@@ -46,6 +46,9 @@ class Batch(NamedTuple):
     def pick(self, frames: Tensor | slice) -> "Batch":
         return Batch(*(field[frames] for field in self))
 
+    def singly(self) -> list["Batch"]:
+        return [self.pick(slice(index, index + 1)) for index in range(len(self.inputs))]
+
 
 class Episodes(Dataset[Batch]):
     """Episode i is the same for the same seed, whichever process composes it."""
@@ -68,19 +71,17 @@ class Episodes(Dataset[Batch]):
     @torch.no_grad()
     def __getitem__(self, index: int) -> Batch:
         frames, episode = [], self.episode(index)
-        background = (
-            self.look(torch.from_numpy(episode.background)) if self.detector.learned else torch.empty(0)
-        )
+        background = self.detector.background
+        if self.detector.background_cue:
+            background = self.look(torch.from_numpy(episode.background))
         for shot in episode.shots:
             look = self.look(torch.from_numpy(shot.image))
-            inputs = (
-                (self.detector.inputs(look, background) * LEVELS).round_().clamp_(-127, 127).to(torch.int8)
-            )
+            inputs = (self.detector.inputs(look, background) * LEVELS).round_().clamp_(-127, 127)
             people = np.full((SLOTS, 7), np.nan, np.float32)
             for row, person, box, visible in zip(people, shot.people, shot.boxes, shot.visible, strict=False):
                 row[:] = *box * self.composer.to_scene, *person.position, visible
             fields = *self.labeller(shot), people[:, :4], people[:, 4:6], people[:, 6]
-            frames.append((inputs, *map(torch.from_numpy, fields)))
+            frames.append((inputs.to(torch.int8), *map(torch.from_numpy, fields)))
         return Batch(*map(torch.stack, zip(*frames, strict=True)))
 
 
@@ -134,10 +135,7 @@ class Frames(L.LightningDataModule):
         )
 
     def val_dataloader(self) -> list[DataLoader]:
-        frames = [
-            self.validation.pick(slice(index, index + 1)) for index in range(len(self.validation.inputs))
-        ]
-        return [DataLoader(frames, batch_size=None)]  # type: ignore[arg-type]
+        return [DataLoader(self.validation.singly(), batch_size=None)]  # type: ignore[arg-type]
 
     def _loader(self, indices: list[int]) -> DataLoader:
         return DataLoader(
@@ -153,10 +151,8 @@ class Frames(L.LightningDataModule):
         first = next(episodes)
         whole = Batch(*(field.new_empty(len(indices) * EPISODE, *field.shape[1:]) for field in first))
         for index, episode in enumerate(chain([first], episodes)):
-            for target, field in zip(
-                whole.pick(slice(index * EPISODE, (index + 1) * EPISODE)), episode, strict=True
-            ):
-                target.copy_(field)
+            for target, field in zip(whole, episode, strict=True):
+                target[index * EPISODE : (index + 1) * EPISODE] = field
         return whole
 
 
@@ -167,7 +163,7 @@ class _Sized:
         self._batches, self._length = batches, length
 
     def __iter__(self) -> Iterator[Batch]:
-        return islice(self._batches, self._length)
+        return self._batches
 
     def __len__(self) -> int:
         return self._length

@@ -1,6 +1,7 @@
 """The tile detector's losses and validation."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import lightning as L
 import torch
@@ -177,7 +178,7 @@ class TileModule(L.LightningModule):
         sparse = [bank.own, bank.bias]
         narrow = [each for each in self.parameters() if all(each is not other for other in wide + sparse)]
         rates = [self.learning_rate / 6, self.learning_rate / 6, self.learning_rate, self.learning_rate]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": wide},
             {"params": sparse},
             {"params": [each for each in narrow if each.dim() > 1]},

@@ -1,0 +1,22 @@
+"""Models saved by each release, with what they found in a synthetic frame. These files never change."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tiledet
+from tiledet.formats.frames import read_image
+
+RELEASED = Path(__file__).with_name("released")
+
+
+@pytest.mark.parametrize("name", ["tiles-1", "ism-1"])
+def test_a_released_model_still_finds_what_it_did(name):
+    expected = json.loads((RELEASED / f"{name}.json").read_text())
+    people = tiledet.load(RELEASED / f"{name}.tiledet", compiled=False)(read_image(RELEASED / f"{name}.png"))
+    assert len(expected["boxes"]) > 0
+    np.testing.assert_allclose(people.boxes, expected["boxes"], atol=1)
+    np.testing.assert_allclose(people.scores, expected["scores"], atol=0.02)
+    assert people.seat_names == expected["seats"]
