@@ -17,11 +17,11 @@ SITTING_SPEED = 0.3  # as a share of that
 STEADINESS = 5.0  # s for which people keep a velocity
 GATE = 35.0  # the squared distance, in standard deviations, past which it is someone else
 
-# Real people are clearly seen at some moment; a moved chair that scores just over 0.5 never is.
-STRONG_SCORE = 0.7
+# Someone on their feet is clearly seen at some moment. A half-hidden sitter may never be, so is exempt.
+STRONG_SCORE = 0.8
 WEAK_SCORE = 0.1
 NEWCOMER_DOUBT = 0.25  # the share of its score that a detection lacks until it has lasted
-FADE_IN_VIEW, FADE_HIDDEN = 0.5, 1.3  # s in which belief falls to the detector's score
+FADE_IN_VIEW, FADE_HIDDEN = 0.8, 2.0  # s in which belief falls to the detector's score
 SITTING_PATIENCE = 3  # times as long, for someone who is unlikely to have left
 CONFIRMATION = 0.4  # s that a person must be seen for, counting from the frame before
 MEMORY = 3.0  # s for which an unseen person keeps their id; never less than one missed frame
@@ -141,7 +141,7 @@ class Tracker:
         is_alive = tracks.unseen_for <= np.where(tracks.ids > 0, max(MEMORY, 1.5 * step), CONFIRMATION)
         if not is_alive.all():
             tracks.keep(is_alive)
-        is_new = scores >= STRONG_SCORE
+        is_new = scores >= np.where(labels[:, 0] == SITTING, DEFAULT_MIN_SCORE, STRONG_SCORE)
         is_new[columns] = False
         if is_new.any():
             tracks.extend(_start(seen[is_new], scores[is_new], labels[is_new], np.flatnonzero(is_new), step))
