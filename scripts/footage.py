@@ -1,10 +1,8 @@
 """The real sequences that the benchmarks share, and models of them made as a user would make them."""
 
 import argparse
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +13,13 @@ from cafe_truth import write_floor_truth
 from tiledet.detections import Detections
 from tiledet.formats.frames import open_source
 from tiledet.formats.truth import Truth, read_truth
+
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -54,12 +59,12 @@ def run_command(*words: object) -> tuple[float, float]:
 
 
 def run_python(*words: object) -> tuple[float, float]:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {words}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    # A child's peak memory starts from its parent's, so a small process stands between.
+    result = subprocess.run(
+        [sys.executable, "-c", _MEASURE, *map(str, words)], stdout=subprocess.PIPE, check=True
+    )
+    seconds, kilobytes = map(float, result.stdout.split())
+    return seconds, kilobytes / 1024
 
 
 @dataclass(frozen=True)

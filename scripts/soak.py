@@ -43,7 +43,9 @@ class Watcher:
             time.sleep(0.05)
 
     def megabytes(self) -> float:
-        return self.process.memory_info().rss / 1e6
+        """Without the libraries' pages, which the system may take back and so hide a leak."""
+        memory = self.process.memory_info()
+        return (memory.rss - memory.shared) / 1e6
 
     def _read(self) -> None:
         for line in self.process.stdout:

@@ -65,7 +65,7 @@ def test_people_are_found_after_the_light_changes(detector, shot):
     empty, busy = (
         relit(each, 1, np.random.default_rng(4)) for each in (detector.scene.background, shot.image)
     )
-    assert [len(stream(empty, time)) for time in range(8)][-1] == 0
+    assert [len(stream(empty, time)) for time in np.arange(8.0)][-1] == 0
     assert [hits(stream(busy, time), shot) for time in range(8, 12)][-1] >= usual - 1
 
 

@@ -33,7 +33,7 @@ class Stream:
 
     def __call__(self, frame: np.ndarray | Tensor, time: float | None = None) -> Detections:
         """`time` is in seconds. Raises `CameraMoved` for as long as the view is not the model's."""
-        self._time = self._time + 1 / NOMINAL_FPS if time is None else time
+        self._time = self._time + 1 / NOMINAL_FPS if time is None else float(time)
         people = self._follow(self._find(frame, self._time), self._time, (frame.shape[1], frame.shape[0]))
         return people[people.scores >= self._min_score]
 

@@ -67,7 +67,8 @@ def _ask_anny() -> Arrays:
         "weight": rng.uniform(0.25, 1, POPULATION),
         "height": rng.uniform(0.2, 0.5, POPULATION),
     }
-    with contextlib.redirect_stdout(io.StringIO()):  # Its mesh library announces itself at length.
+    # Its mesh library announces itself at length.
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         import anny
 
         model = anny.Anny(
