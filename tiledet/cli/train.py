@@ -48,10 +48,14 @@ def check_model_path(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
+def swept_model_name(job: int, subject: str, swept: list[str]) -> str:
+    return re.sub(r"[^\w.=-]", "_", "-".join([str(job), subject, *swept]))[:200] + ".tiledet"
+
+
 def _train_one_of(
     paths: list[Path], folder: Path, index: int, settings: Settings, number: int, swept: list[str]
 ) -> None:
     from tiledet.training.tiles import train
 
-    name = "-".join([str(number), scene_file(paths[index]).resolve().parent.name, *swept])
-    train(load_scene(paths[index]), settings, folder / (re.sub(r"[^\w.=-]", "_", name)[:200] + ".tiledet"))
+    name = swept_model_name(number, scene_file(paths[index]).resolve().parent.name, swept)
+    train(load_scene(paths[index]), settings, folder / name)

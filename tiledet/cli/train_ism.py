@@ -1,6 +1,5 @@
 """`tiledet train-ism [IMAGES MASKS | VIDEO] -o MODEL [key=value ...]`, and with `-m` a sweep over values."""
 
-import re
 from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tiledet.cli.settings import Settings, load_settings, split_words, sweep
-from tiledet.cli.train import check_model_path
+from tiledet.cli.train import check_model_path, swept_model_name
 from tiledet.errors import InputError
 from tiledet.formats.atomic import refuse_overwriting
 from tiledet.formats.frames import open_source
@@ -72,8 +71,7 @@ def _train(paths: list[Path], settings: Settings, output: Path) -> None:
 def _train_one_of(
     paths: list[Path], folder: Path, _: int, settings: Settings, number: int, swept: list[str]
 ) -> None:
-    name = re.sub(r"[^\w.=-]", "_", "-".join([str(number), "ism", *swept]))
-    _train(paths, settings, folder / f"{name[:200]}.tiledet")
+    _train(paths, settings, folder / swept_model_name(number, "ism", swept))
 
 
 def _check_ranges(settings: Settings, prefix: str = "") -> None:

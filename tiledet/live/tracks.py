@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from tiledet.detections import DEFAULT_MIN_SCORE, SITTING, UNKNOWN, Detections
+from tiledet.scene.scene import PERSON_HEIGHT
 
 # A person is six numbers: floor x and y in metres, then the box's centre x, centre y, width and height
 # in pixels. Each is filtered on its own. Noise is in metres, and a person's height converts it to pixels.
 FLOOR, BOX, CENTRE, HEIGHT = slice(0, 2), slice(2, 6), slice(2, 4), 5
-PERSON_HEIGHT = 1.7  # m
 NOISE = np.array([0.4, 0.4, 0.1, 0.1, 0.2, 0.15])  # m; one camera judges depth less well than bearing
 SPEED = np.array([0.9, 0.9, 0.9, 0.4, 0.1, 0.15])  # m/s, the spread among people on their feet
 SITTING_SPEED = 0.3  # as a share of that
