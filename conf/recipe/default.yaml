@@ -11,7 +11,8 @@ detector: # tiles/detector.py
   hog: { cell: 4, block: 1, bins: 8, noise: 0.015 }
   channels: 24
   max_widening: 1.67 # of the channels, where the strip is small
-  depth: 3
+  depth: 2
+  context: 32
   background_cue: true
   rank: 8
   selection: mdl
@@ -26,14 +27,16 @@ people: # synth/composer.py
   clutter: 0.25
   furniture: true
 
+effort_with_seats: 1.5 # times the frames and the steps below, since there are two postures to learn
+
 frames: # training/frames.py
-  people: 36000
+  people: 24000
   validation: 1800
   batch: 36
   streamed: false
 
 fit: # training/tile_module.py
-  epochs: 6
+  epochs: 4
   steps: 400 # in an epoch
   learning_rate: 0.015
   weight_decay: 0.02

@@ -12,6 +12,7 @@ detector:
   channels: 0
   max_widening: 1.0
   depth: 0
+  context: 0
   background_cue: false
   rank: 0
   selection: nms
@@ -26,6 +27,8 @@ people:
   clutter: 0.25
   furniture: true
 
+effort_with_seats: 1.0
+
 frames:
   people: 2000 # stored for the medians alone
   validation: 600
@@ -35,8 +38,8 @@ frames:
 fit:
   epochs: 12 # 12,000 frames, by when most tiles have their quotas
   steps: 250
-  learning_rate: 0.002
-  weight_decay: 1.0
+  learning_rate: 0.005
+  weight_decay: 0.3
   hinge_power: 1
   mined: null
   quotas: [792, 720, 7000] # a tile's standing positives, sitting positives and negatives

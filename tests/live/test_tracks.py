@@ -67,6 +67,20 @@ def test_a_one_frame_false_alarm_is_never_reported():
     assert all(len(tracker(seen([0, 0] if frame == 9 else []), frame / 25)) == 0 for frame in range(25))
 
 
+@pytest.mark.parametrize(("score", "counts"), [(0.95, [1, 1]), (0.6, [0, 1])])
+def test_at_a_low_rate_a_doubtful_sitter_has_to_be_seen_twice(score, counts):
+    tracker = Tracker()
+    assert [len(tracker(seen([0, 0], score, SITTING), time)) for time in (0, 2)] == counts
+
+
+def test_a_sitter_who_got_up_between_two_frames_keeps_their_id_and_frees_the_seat():
+    tracker = Tracker()
+    for time in (0, 2, 4):
+        tracker(seen([0, 0], postures=SITTING), time)
+    people = tracker(seen([2.8, 2]), 6)
+    assert (people.tracks.tolist(), people.postures.tolist()) == ([1], [STANDING])
+
+
 def test_a_walker_does_not_take_a_sitters_id_at_a_low_rate():
     tracker = Tracker()
     for time, x in [(0, -1.2), (2, 1.2)]:

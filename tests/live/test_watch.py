@@ -42,6 +42,20 @@ def test_a_camera_that_is_offline_or_moved_is_never_an_empty_room():
     assert events[-1]["size"] == (8, 6) and events[-1]["people"][0]["track"] == 7
 
 
+def test_a_covered_lens_is_no_empty_room_but_a_dim_one_is_still_watched():
+    rng = np.random.default_rng(0)
+    room = np.linspace(40, 200, 320).reshape(1, -1, 1).repeat(240, 0).repeat(3, 2)
+    covered = np.full_like(room, 20)
+    covered[5:15, 5:90] = 255  # the camera's clock
+    pictures = [
+        (each + rng.normal(0, 4, room.shape)).clip(0, 255).astype(np.uint8)
+        for each in (room, covered, covered + 150, room / 8)
+    ]
+    feed = [Frame(index + 1, index, picture) for index, picture in enumerate(pictures)]
+    events = [(each["event"], each["time"]) for each in watch(stream, feed, Occupancy(Room()))]
+    assert events == [("people", 0), ("camera offline", 1), ("camera online", 3), ("people", 3)]
+
+
 def test_the_pictures_show_what_was_seen(tmp_path):
     for name, frames in [("empty", []), ("seen", [Frame(time, time, RIGHT) for time in range(5)])]:
         summary = Summary(Occupancy(ROOM))

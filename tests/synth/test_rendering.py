@@ -4,20 +4,24 @@ import torch
 from pytorch3d.renderer.mesh.rasterize_meshes import rasterize_meshes
 from pytorch3d.structures import Meshes
 
+from tiledet.cli.settings import load_settings
 from tiledet.scene.camera import Camera
+from tiledet.scene.room import Room
 from tiledet.scene.scene import Scene
+from tiledet.scene.tiling import tile_floor
 from tiledet.synth import figures
 from tiledet.synth.bodies import population
 from tiledet.synth.cache import cached
 from tiledet.synth.canvas import Projector
 from tiledet.synth.cast import Cast
-from tiledet.synth.crowd import Person
+from tiledet.synth.crowd import Crowds, Person
 from tiledet.synth.film import direct_patch
 from tiledet.synth.furnishing import Furnishing
 from tiledet.synth.raster import rasterize
 from tiledet.synth.shading import Light, outfit
 from tiledet.synth.shot import shoot
 from tiledet.synth.sprites import render_sprite
+from tiledet.training.targets import clarity
 
 
 def test_bins_give_what_pytorch3d_gives_for_the_whole_image():
@@ -69,6 +73,7 @@ def test_a_shared_render_looks_as_a_direct_one_does(mounting, position):
     assert masks.all(axis=0).sum() / masks.any(axis=0).sum() > 0.8
     assert np.median(np.abs(depths[0] - depths[1])[masks.all(axis=0)]) < 0.08
     assert np.abs(shared.box - direct.box).max() < 0.08 * (direct.box[2:] - direct.box[:2]).max()
+    assert masks[0][tuple(shared.head[::-1].astype(int))]
 
 
 def test_the_table_hides_the_legs_of_someone_behind_it_only(composer):
@@ -81,6 +86,32 @@ def test_the_table_hides_the_legs_of_someone_behind_it_only(composer):
 
     assert unhidden(0.8) == 1
     assert 0.4 < unhidden(2.9) < 0.85
+
+
+def test_a_head_over_a_wall_weighs_more_in_training_than_legs_under_a_sign(composer):
+    person = Person(position=np.array([1.5, 1]), heading=1.6)
+    patch = composer.cast(np.random.default_rng(1), unseen=True).person(person)
+    waist = int(patch.box[1::2].mean())
+    shots = []
+    for hidden in (np.s_[waist:], np.s_[:waist]):
+        canvas = composer.furnishing.arranged(set())
+        canvas.depth[hidden] = 1
+        shots.append(shoot(canvas, [], [(person, patch)]))
+    assert [shot.heads[0] for shot in shots] == [True, False]
+    assert clarity(shots[0])[0] == 1 > 0.7 > clarity(shots[1])[0] > 0.2
+
+
+def test_neighbouring_seats_are_taken_together_and_each_about_as_often():
+    places = [(0, 0), (0.6, 0), (3, 0), (-3, 0), (0, 3), (3, 3)]
+    seats = [{"id": str(index), "position": place, "facing_deg": 0} for index, place in enumerate(places)]
+    camera = Camera.mounted(size=(320, 240), position=(0, -9, 5), heading_deg=90, tilt_deg=22, fov_deg=60)
+    scene, rng = Scene(camera, np.zeros((240, 320, 3), np.uint8), Room(seats=seats)), np.random.default_rng(0)
+    tiles = tile_floor(scene, **load_settings("train")["recipe"]["tiling"]).tiles
+    crowds = Crowds(scene, tiles, group_share=0.6)
+    taken = np.array([np.isin(range(6), [each.seat for each in crowds.draw(rng)]) for _ in range(400)])
+    together = np.corrcoef(taken.T)[0]
+    assert together[1] > together[2:].max() + 0.2
+    assert np.ptp(taken.mean(0)) < 0.1
 
 
 def test_nobody_stands_in_the_table_or_in_another_person(composer):

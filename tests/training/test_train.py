@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 import tiledet
 from tiledet.cli.main import main
 from tiledet.training.frames import Episodes
+from tiledet.training.quotas import Quotas
 from tiledet.training.tile_module import TileModule
 
 
@@ -76,6 +77,13 @@ def test_a_sweep_over_scenes_and_values_writes_a_model_for_each(parlour, tiny, t
     assert models[1].name.endswith("-recipe.detector.rank=3.tiledet")
 
 
+def test_a_fleet_trains_side_by_side_under_a_launcher(parlour, tiny, tmp_path):
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
+    assert main(["train", "-m", str(parlour), str(parlour), "-o", str(tmp_path), *tiny, *launcher]) == 0
+    first, second = sorted(tmp_path.glob("*.tiledet"))
+    assert same_weights(first, second)
+
+
 def test_two_processes_train_one_model(parlour, tiny, tmp_path):
     command = [
         "train",
@@ -127,8 +135,8 @@ def test_the_papers_recipe_streams_into_independent_heads_within_their_quotas(
     parlour, tiny, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(Episodes, "compile", lambda self: None)
-    taken, within = [], TileModule._within_quotas
-    monkeypatch.setattr(TileModule, "_within_quotas", lambda *args: taken.append(within(*args)) or taken[-1])
+    taken, within = [], Quotas.forward
+    monkeypatch.setattr(Quotas, "forward", lambda *args: taken.append(within(*args)) or taken[-1])
     small = ["recipe.tiling.side=2", "recipe.fit.steps=5", "recipe.fit.quotas=[3,2,5]"]
     assert train(parlour, tmp_path / "m.tiledet", "recipe=paper", *tiny, *small) == 0
     detector = tiledet.load(tmp_path / "m.tiledet", min_score=0, compiled=False)
@@ -139,3 +147,35 @@ def test_the_papers_recipe_streams_into_independent_heads_within_their_quotas(
     assert (labels == -1).sum(0).max() == 5
     assert [(labels == 1).sum(0)[bank.postures == posture].max() for posture in (0, 1)] == [3, 2]
     assert len(detector.stream()(detector.scene.background)) > 0
+
+
+def test_quotas_last_to_the_end_of_the_run():
+    quotas, labels = Quotas(torch.tensor([0, 1]), 10, 5, 20), torch.tensor([[1, 1], [-1, -1]]).repeat(2, 1)
+    steps = torch.stack([quotas(labels, (step + 1) / 50) for step in range(50)])
+    assert quotas.taken.tolist() == [[10, 5], [20, 20]]
+    assert (steps[40:] == 1).sum((0, 1)).tolist() == [2, 1]
+    assert (steps[40:] == -1).sum((0, 1)).tolist() == [4, 4]
+
+
+def test_centring_leaves_no_trace_in_the_scores(parlour, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(Episodes, "compile", lambda self: None)
+    scores, finish = [], TileModule.on_fit_end
+
+    def watched(module):
+        batch, tiles = (
+            module.trainer.datamodule.validation.singly()[0],
+            torch.arange(len(module.detector.seats)),
+        )
+        for step in (finish, lambda _: None):
+            scores.append(
+                module.detector.bank(module.windows(module.features(batch), 0 * tiles, tiles), tiles)
+            )
+            scores.append(module.centre.abs().max())
+            step(module)
+
+    monkeypatch.setattr(TileModule, "on_fit_end", watched)
+    small = ["recipe.tiling.side=2", "recipe.fit.steps=2"]
+    assert train(parlour, tmp_path / "m.tiledet", "recipe=paper", *tiny, *small) == 0
+    centred, centre, folded, nothing = scores
+    assert centre > 0 == nothing
+    torch.testing.assert_close(centred, folded, atol=1e-4, rtol=0)

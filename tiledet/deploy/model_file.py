@@ -18,7 +18,7 @@ from tiledet.scene.room import Room
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_model(path: Path | str, module: nn.Module, scene: Scene | None = None) -> None:
@@ -60,6 +60,8 @@ def _module(header: dict[str, Any], tensors: dict[str, Tensor]) -> nn.Module:
     state = _unprefixed("state", tensors)
     module: nn.Module
     if header["kind"] == "tiles":
+        if header["version"] == 1:  # Its learned layer had no detour.
+            header["settings"]["context"] = 0
         module = TileDetector(_unprefixed("layout", tensors), **header["settings"])
     else:
         from tiledet.ism.detector import IsmDetector  # Its libraries would slow every other model's start.

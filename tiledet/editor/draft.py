@@ -20,7 +20,7 @@ from tiledet.formats.atomic import atomic_path
 from tiledet.formats.frames import read_image
 from tiledet.scene.calibration import check_pose, read_lens, write_calibration
 from tiledet.scene.camera import Camera
-from tiledet.scene.document import Document, read_text
+from tiledet.scene.document import Document, read_document
 from tiledet.scene.floor_points import COLUMNS, read_points
 from tiledet.scene.room import Entry, Point, Room
 from tiledet.scene.scene import Mounting, parse_scene
@@ -68,7 +68,7 @@ def open_draft(path: Path) -> Opened:
     """Raises only for mistakes that the page could not mend: in the file's form, or in its background."""
     if not path.exists():
         raise InputError(f"{path}: no such scene; `tiledet init` makes one")
-    text = read_text(path)
+    text = read_document(path)
     room, view = _parsed(text, path)
     entry, background = view.get("camera"), read_image(path.parent / view["background"])
     camera = lens = problem = None
@@ -187,5 +187,5 @@ def _replace(path: Path, before: str, text: str) -> None:
     with atomic_path(path.resolve()) as scratch:
         scratch.write_bytes(mark + text.encode())
         shutil.copymode(path, scratch)
-        if read_text(path) != before:
+        if read_document(path) != before:
             raise InputError(f"{path}: changed during the save; save again")

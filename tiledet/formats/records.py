@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, ValidationInfo
 
 from tiledet.errors import InputError
+from tiledet.formats.text import read_text
 
 SEPARATORS = "\t;, "  # the comma comes late, since it may be a decimal mark
 MAX_TITLE_LINES = 50
@@ -43,13 +44,6 @@ FrameNumber = Annotated[int, Field(ge=1, lt=2**63), _PLAIN]
 Flag = Annotated[bool, BeforeValidator(lambda value: re.sub(r"[.,]0+$", "", str(value)))]
 Posture = Annotated[Literal["standing", "sitting"], BeforeValidator(lambda value: str(value).lower())]
 TextCell = Annotated[str, AfterValidator(_from_cell)]
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
 
 
 @contextmanager
@@ -109,7 +103,7 @@ def _rows(
     text = read_text(path)
     if not text.strip():
         return
-    lines = io.StringIO(text).readlines()
+    lines = io.StringIO(text, newline=None).readlines()
     try:
         starts = (
             (index, separator)

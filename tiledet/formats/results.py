@@ -19,6 +19,7 @@ from tiledet.formats import records
 from tiledet.formats.atomic import atomic_path
 from tiledet.formats.mot import MotRow
 from tiledet.formats.records import Extent, FrameNumber, Number, Posture, TextCell, Whole
+from tiledet.formats.text import read_text
 
 COCO_PERSON = 1
 
@@ -145,7 +146,7 @@ def _write_jsonl(file: TextIO) -> Iterator[Write]:
 
 
 def _read_jsonl(path: Path) -> Iterator[_Line]:
-    for number, text in enumerate(records.read_text(path).split("\n"), 1):
+    for number, text in enumerate(read_text(path).split("\n"), 1):
         if text.strip():
             with records.blaming(f"{path}, line {number}"):
                 yield _Line.model_validate_json(text)
@@ -197,7 +198,7 @@ def _write_coco(file: TextIO) -> Iterator[Write]:
 
 
 def _read_coco(path: Path) -> list[_Line]:
-    entries = RootModel[list[_CocoResult]].model_validate_json(records.read_text(path)).root
+    entries = RootModel[list[_CocoResult]].model_validate_json(read_text(path)).root
     return _by_frame((entry.image_id, entry.person) for entry in entries if entry.category_id == COCO_PERSON)
 
 

@@ -19,6 +19,7 @@ from tiledet.formats import records
 from tiledet.formats.frames import natural_key
 from tiledet.formats.mot import MotRow
 from tiledet.formats.records import Extent, Flag, FrameNumber, Number, Posture, TextCell, Whole
+from tiledet.formats.text import read_text
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -161,7 +162,7 @@ class _CocoFile(BaseModel):
 
 
 def _read_coco(path: Path) -> Iterator[_Label]:
-    coco = _CocoFile.model_validate_json(records.read_text(path))
+    coco = _CocoFile.model_validate_json(read_text(path))
     people = {kind.id for kind in coco.categories if kind.name.lower() in ("person", "people", "pedestrian")}
     if not people:
         raise InputError(f"{path}: has no category named person")

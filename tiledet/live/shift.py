@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
+from torch.nn import functional as F
 
 from tiledet.errors import InputError
 
@@ -69,12 +71,10 @@ class ShiftWatch:
         return self._view
 
     def _grey(self, rgb: np.ndarray) -> np.ndarray:
-        # Area averaging is fast only at a ratio of two, so a cheap step gets there first.
-        width, height = self._size
-        if rgb.shape[:2] != (2 * height, 2 * width):
-            rgb = cv2.resize(rgb, (2 * width, 2 * height))
-        grey = cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), self._size, interpolation=cv2.INTER_AREA)
-        return grey.astype(np.float32)
+        # Not OpenCV's resize, whose threads would go on spinning on the cores that the detector needs next.
+        step = max(rgb.shape[1] // (2 * self._size[0]), 1)
+        green = torch.from_numpy(rgb[step // 2 :: step, step // 2 :: step, 1].astype(np.float32))[None, None]
+        return F.interpolate(green, self._size[::-1], mode="bilinear", antialias=True)[0, 0].numpy()
 
     def _judge(self, places: np.ndarray, shifts: np.ndarray) -> View:
         limit = f"{MAX_SHIFT * SIDE * self._scale:.0f} px"

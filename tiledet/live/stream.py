@@ -66,7 +66,7 @@ class TileSearch:
         columns = detector.corners[:, :1].numpy(force=True) + reach
         self._chunk_count = detector.look.inside.shape[1]
         self._chunks_of_tiles = (columns // detector.columns_per_chunk).clip(0, self._chunk_count - 1)
-        self._known = np.zeros((0, 4))
+        self._all_tiles, self._known = np.ones(len(columns), bool), np.zeros((0, 4))
         self._time = self._swept_at = -np.inf
         self._frames_since, self._is_checked = 0, False
 
@@ -88,7 +88,8 @@ class TileSearch:
             image = cv2.warpAffine(image, motion, self._size, borderMode=cv2.BORDER_REPLICATE)
 
         # In frames that far apart, whoever the gate overlooked would be missing for too long.
-        enabled = self._gate(image, self._known) | (sweep or gap >= SWEEP_SECONDS)
+        is_gated = not SWEEP_SECONDS <= gap < np.inf
+        enabled = self._gate(image, self._known) | sweep if is_gated else self._all_tiles
         if not enabled.any():
             return Detections.nobody(self._seat_ids)
         look, people = self._search(image, enabled)

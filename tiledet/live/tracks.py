@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import torch
 
-from tiledet.detections import DEFAULT_MIN_SCORE, SITTING, UNKNOWN, Detections
+from tiledet.detections import DEFAULT_MIN_SCORE, SITTING, STANDING, UNKNOWN, Detections
 from tiledet.scene.scene import PERSON_HEIGHT
 
 # A person is six numbers: floor x and y in metres, then the box's centre x, centre y, width and height
@@ -92,7 +92,7 @@ class Tracker:
         values, now = tracks.mean[:, 0].copy(), np.zeros(len(is_seen))
         values[is_seen] = (values[is_seen] + seen[tracks.source[is_seen]]) / 2
         now[is_seen] = scores[tracks.source[is_seen]]
-        ages = np.concatenate([tracks.seen_for, np.full(is_other.sum(), step)])
+        ages = np.concatenate([tracks.seen_for, np.zeros(is_other.sum())]).clip(min(step, MEMORY))
         scores = np.concatenate([(now + tracks.belief) / 2, scores[is_other]])
         scores *= 1 - NEWCOMER_DOUBT * np.exp(-ages / CONFIRMATION)
         order = np.argsort(-scores, kind="stable")
@@ -128,7 +128,7 @@ class Tracker:
 
         self._predict(step)
         usable = np.flatnonzero(scores >= WEAK_SCORE)
-        rows, columns = self._match(seen[usable], scores[usable], labels[usable])
+        rows, columns = self._match(seen[usable], scores[usable], labels[usable], step)
         columns = usable[columns]
         tracks.source[:], tracks.source[rows] = -1, columns
         self._correct(rows, seen[columns])
@@ -165,17 +165,20 @@ class Tracker:
         tracks.covariance = spreading @ tracks.covariance + added * speed[:, None] ** 2
 
     def _match(
-        self, seen: np.ndarray, scores: np.ndarray, labels: np.ndarray
+        self, seen: np.ndarray, scores: np.ndarray, labels: np.ndarray, step: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest pairs, as indices of tracks and of detections."""
         tracks = self._tracks
         expected = tracks.mean[:, 0]
         noise = (NOISE * _units(expected)) ** 2
-        variance = tracks.covariance[:, 0] + noise
+        # A sitter who has got up since the last frame may have gone as far as any walker.
+        has_risen = (tracks.labels[:, :1] == SITTING) & (labels[:, 0] == STANDING)
+        walked = (step * SPEED * _units(expected)) ** 2
+        variance = (tracks.covariance[:, 0] + noise)[:, None] + has_risen[..., None] * walked[:, None]
         errors = np.nan_to_num(seen - expected[:, None]) ** 2
-        distance = (errors / variance[:, None]).sum(2)
+        distance = (errors / variance).sum(2)
         # Student's t, as people do start and turn abruptly; a vague track explains any detection less well.
-        cost = 6 * np.log1p(distance / 6) + 0.5 * np.log(variance / noise)[:, CENTRE].sum(1, keepdims=True)
+        cost = 6 * np.log1p(distance / 6) + 0.5 * np.log(variance / noise[:, None])[..., CENTRE].sum(2)
         cost += (tracks.labels[:, None] != labels).sum(2) + 2 * (tracks.ids == 0)[:, None]
         cost += 4 * (1 - scores)
         # A weak detection must be just where the person is expected, however vague the track has become.
@@ -223,7 +226,8 @@ def _start(
         mean=np.stack([seen, still], 1),
         covariance=np.stack([(NOISE * _units(seen)) ** 2, still, _speed(seen, labels) ** 2], 1),
         belief=scores.astype(float),
-        seen_for=np.full(count, min(step, MEMORY)),
+        # One doubtful sighting proves nothing, however long the frame stands for.
+        seen_for=min(step, MEMORY) * (scores >= STRONG_SCORE),
         unseen_for=np.zeros(count),
         labels=labels,
         source=source,

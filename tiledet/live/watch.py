@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+import cv2
 import numpy as np
 
 from tiledet.detections import Detections
@@ -11,6 +12,8 @@ from tiledet.formats.results import FrameResult, as_json
 from tiledet.live.occupancy import Event, Occupancy, event
 from tiledet.live.shift import CameraMoved
 from tiledet.live.summary import Summary
+
+BLANK = 5  # grey levels of contrast, under which the lens is covered or the room is pitch dark
 
 
 def watch(
@@ -22,9 +25,9 @@ def watch(
     """Yield what happens, as dictionaries fit for JSON: see docs/watching.md.
 
     `stream` is a `detector.stream(track=True)`, and `feed` a source or a `CameraFeed`'s events.
-    While the camera is offline or moved, nothing is said about the room.
+    While the camera is offline, covered or moved, nothing is said about the room.
     """
-    is_moved = False
+    is_moved, is_covered, usual_contrast = False, False, 0.0
 
     def blind(kind: str, time: float, reason: str) -> Event:
         occupancy.interrupt()
@@ -34,11 +37,22 @@ def watch(
 
     for item in feed:
         if isinstance(item, Online):
+            is_covered = False
             yield event("camera online", item.time)
             continue
         if isinstance(item, Offline):
             yield blind("camera offline", item.time, item.reason)
             continue
+        contrast = _contrast(item.image)
+        usual_contrast = max(usual_contrast, contrast)
+        if contrast < min(BLANK, usual_contrast / 4):
+            if not is_covered:
+                is_covered = True
+                yield blind("camera offline", item.time, "the picture is black or blank")
+            continue
+        if is_covered:
+            is_covered = False
+            yield event("camera online", item.time)
         try:
             people = stream(item.image, item.time)
         except CameraMoved as error:
@@ -57,3 +71,10 @@ def watch(
         del found["time"]
         yield event("people", item.time, count=len(people), **found)
         yield from changes
+
+
+def _contrast(image: np.ndarray) -> float:
+    """The spread of the picture's coarse brightness, which noise and a burnt-in clock hardly add to."""
+    step = max(image.shape[1] // 96, 1)
+    coarse = np.sort(cv2.blur(image[::step, ::step, 1], (5, 5))[::3, ::3], axis=None)
+    return float(coarse[-1 - len(coarse) // 20]) - float(coarse[len(coarse) // 20])

@@ -2,6 +2,7 @@
 
 import difflib
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
 
 from tiledet.errors import InputError
+from tiledet.formats.text import read_text
 
 MAX_BYTES = 500_000
 MAX_VALUES = 100_000
@@ -17,16 +19,7 @@ Place = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def read_text(path: Path) -> str:
-    """A small UTF-8 file's text."""
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: is over {MAX_BYTES // 1000} kB, too large for a scene or a calibration")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+read_document = partial(read_text, max_bytes=MAX_BYTES)
 
 
 class Document:

@@ -10,7 +10,7 @@ import numpy as np
 from defusedxml import ElementTree
 
 from tiledet.errors import InputError
-from tiledet.scene.document import Document, read_text
+from tiledet.scene.document import Document, read_document
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 SEPARATORS = r'[\s,;\[\]()"]+'
@@ -68,7 +68,7 @@ class Fields:
 
 
 def read_fields(path: Path) -> Fields:
-    text = "\n".join(read_text(path).splitlines()).rstrip()
+    text = "\n".join(read_document(path).splitlines()).rstrip()
     if text.lstrip().startswith("<"):
         try:
             tree = _xml_tree(ElementTree.fromstring(text.lstrip()))

@@ -12,7 +12,7 @@ from scipy.optimize import least_squares
 from tiledet.errors import InputError
 from tiledet.scene.calibration import check_pose
 from tiledet.scene.camera import Camera
-from tiledet.scene.document import read_text
+from tiledet.scene.document import read_document
 
 MAX_POINTS = 500
 CLICK_ERROR = 0.001  # of the image's longer side
@@ -70,7 +70,7 @@ def camera_from_points(
 
 def read_points(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Pixels (N, 2) and floor positions (N, 2) from a table with the columns u, v, x and y."""
-    lines = read_text(path).replace("\N{MINUS SIGN}", "-").splitlines()
+    lines = read_document(path).replace("\N{MINUS SIGN}", "-").splitlines()
     for first, line in enumerate(lines):
         for separator in ",;\t ":
             names = [name.strip(' "').lower() for name in line.split(separator) if separator != " " or name]

@@ -10,7 +10,7 @@ from tiledet.errors import InputError
 from tiledet.formats.frames import read_image
 from tiledet.scene.calibration import MATRIX, camera_from_fields, check_pose, read_calibration
 from tiledet.scene.camera import Camera
-from tiledet.scene.document import Document, Place, read_text
+from tiledet.scene.document import Document, Place, read_document
 from tiledet.scene.fields import Fields
 from tiledet.scene.polygons import distance_outside, inside
 from tiledet.scene.room import Coordinate, Entry, MeshFile, Room, Wall
@@ -54,7 +54,7 @@ def load_scene(path: Path | str) -> Scene:
     file = scene_file(path)
     if not file.exists():
         raise InputError(f"{file}: no such scene; `tiledet init` makes one")
-    return parse_scene(read_text(file), file)
+    return parse_scene(read_document(file), file)
 
 
 def parse_scene(text: str, path: Path) -> Scene:

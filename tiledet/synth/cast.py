@@ -44,7 +44,7 @@ class Cast:
             distance = np.hypot(*(person.position - self.projector.centre[:2]))
             lift = self.rng.normal(0, min(0.005 * distance, 0.1))
         else:
-            lift = self.seat_lift(person)
+            lift = self.seat_lift(person) - self.rng.exponential(0.03)  # People slouch.
         place = np.append(person.position, lift)
         return self._figure(POSTURES[person.posture], place, person.heading, outfit(self.rng))
 
@@ -79,4 +79,8 @@ class Cast:
         turn = (heading - np.arctan2(outward[1], outward[0])) * (-1 if mirrored else 1)
         sprite = sprites(kind, view, batch)[round(turn / (2 * np.pi) * BATCH) % BATCH]
         scale = rng.uniform(0.7, 1.3) if kind == "clutter" else rng.uniform(0.97, 1.03)
-        return self.projector.patch(sprite, place, palette, self.light, rng, mirrored=mirrored, scale=scale)
+        # Winter coats and real postures go further than the renders do.
+        girth, lean = (rng.triangular(0.95, 1, 1.3), rng.normal(0, 0.05)) if kind in POSTURES else (1, 0)
+        return self.projector.patch(
+            sprite, place, palette, self.light, rng, mirrored=mirrored, scale=scale, girth=girth, lean=lean
+        )

@@ -133,7 +133,7 @@ class Composer:
         unchanging = None if self.furnishing.movable else stage([], today, 0)
         for _ in range(length):
             people = crowds.draw(rng, busy, among=still)
-            canvas, things = unchanging or stage(people, today, rng.uniform(-0.1, 0.5))
+            canvas, things = unchanging or stage(people, today, rng.uniform(-0.1, 0.35))
             canvas = Canvas(canvas.image, canvas.depth)
             cast_shadows(canvas, self.camera, people, cast.light, rng)
             placed = fixed + [(person, cast.person(person)) for person in people]

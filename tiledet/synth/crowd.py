@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from tiledet.detections import SITTING, STANDING, UNKNOWN
 from tiledet.scene.furniture import standable
@@ -13,6 +14,7 @@ from tiledet.scene.tiling import Tiles
 
 MIN_PEOPLE, MAX_PEOPLE = 8, 60  # standing, in a full frame
 PERSONAL_SPACE = 0.42  # metres between torsos
+PARTY_REACH = 1.0  # metres between seats that tend to be taken together
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,8 @@ class Crowds:
     def __init__(self, scene: Scene, tiles: Tiles, *, group_share: float) -> None:
         self._scene, self._group_share = scene, group_share
         self._seats = scene.room.all_seats
+        places = KDTree(np.reshape([seat.position for seat in self._seats], (-1, 2)))
+        self._neighbours = places.sparse_distance_matrix(places, PARTY_REACH, output_type="coo_matrix").sign()
         self._seats_in_view = np.unique(tiles.seats[tiles.postures == SITTING])
         self._standing = tiles[tiles.postures == STANDING]
         boxes = tiles.boxes.clip(0, np.tile(scene.camera.size, 2))
@@ -44,6 +48,8 @@ class Crowds:
         # Far rings have the most tiles and near people fill the picture, so each is drawn a little less.
         standing = tiles.postures == STANDING
         weights = np.bincount(tiles.families)[tiles.families] ** -0.5 / np.maximum(areas, 0.15)
+        # Each place on the frame's edge cuts people differently, and has more to learn.
+        weights *= 1 + (boxes != tiles.boxes).any(axis=1) * (areas < 0.15)
         self._weights = weights[standing] / weights[standing].sum()
         self._mean_area = float(self._weights @ areas[standing])
 
@@ -54,15 +60,16 @@ class Crowds:
 
         At `density` 1, those standing cover about a quarter of the picture, and as many seats are taken.
         """
-        taken = rng.permutation(np.setdiff1d(self._seats_in_view, [other.seat for other in among]))
-        taken = taken[rng.random(len(taken)) < density * rng.uniform(0.05, 0.45)][:MAX_PEOPLE]
+        free_seats = np.setdiff1d(self._seats_in_view, [other.seat for other in among])
+        taken = self._parties(free_seats, density * rng.uniform(0.05, 0.45), rng)
         people = [self.seated(seat, rng) for seat in taken]
         if not len(self._standing):
             return people
-        wanted = rng.poisson(
-            density * rng.uniform(0.3, 1) * np.clip(0.55 / self._mean_area, MIN_PEOPLE, MAX_PEOPLE)
-        )
-        wanted = min(wanted, MAX_PEOPLE)
+        capacity = np.clip(0.55 / self._mean_area, MIN_PEOPLE, MAX_PEOPLE)
+        capacity -= min(
+            len(taken), MIN_PEOPLE - 2
+        )  # Or a small room's sitters would only show through a mob.
+        wanted = min(rng.poisson(density * rng.uniform(0.3, 1) * capacity), MAX_PEOPLE)
         leaders = self.places(wanted, rng)
         grouped = rng.random(len(leaders)) < self._group_share / 2
         sizes = np.where(grouped, rng.geometric(0.4, len(leaders)) + 1, 1)
@@ -77,6 +84,14 @@ class Crowds:
                 people.append(Person(position=place, heading=heading))
                 occupied = np.vstack([occupied, place])
         return people
+
+    def _parties(self, seats: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+        """About a `share` of `seats`, which tend to be neighbours, as people who came together are."""
+        liking = rng.standard_normal(len(self._seats))
+        liking += self._group_share * self._neighbours @ liking
+        liking /= np.sqrt(1 + self._group_share**2 * self._neighbours @ np.ones(len(liking)))
+        count = min(rng.binomial(len(seats), min(share, 1)), MAX_PEOPLE)
+        return seats[np.argsort(liking[seats])[:count]]
 
     def places(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Up to `count` free floor points (N, 2), spread over the standing tiles."""

@@ -26,7 +26,7 @@ class TileDetector(nn.Module):
         size: the frame's (width, height).
         window: a tile's (width, height) in strip pixels.
         hog: the arguments of `Hog`.
-        channels, depth: of the `LearnedLayer`. With 0 channels the heads read HOG itself.
+        channels, depth, context: of the `LearnedLayer`. With 0 channels the heads read HOG itself.
         background_cue: whether the learned layer also sees how the frame differs from the empty view.
         rank: see `TileBank`.
         selection: "mdl" or "nms"; see `Rivalry`.
@@ -41,6 +41,7 @@ class TileDetector(nn.Module):
         hog: dict[str, Any],
         channels: int,
         depth: int,
+        context: int,
         background_cue: bool,
         rank: int,
         selection: str,
@@ -52,6 +53,7 @@ class TileDetector(nn.Module):
             "hog": hog,
             "channels": channels,
             "depth": depth,
+            "context": context,
             "background_cue": background_cue,
             "rank": rank,
             "selection": selection,
@@ -63,7 +65,9 @@ class TileDetector(nn.Module):
         descriptor = Hog(**hog)
         self.look = Look(layout["grid"], size, descriptor, toned=self.learned)
         self.layer = (
-            LearnedLayer(2 * descriptor.channels + CUES, channels, depth) if channels else nn.Identity()
+            LearnedLayer(2 * descriptor.channels + CUES, channels, depth, context)
+            if channels
+            else nn.Identity()
         )
 
         stride = (descriptor.cell, descriptor.cell * (2 if self.learned else 1))

@@ -59,20 +59,43 @@ def _squashed(change: Tensor) -> Tensor:
 
 
 class LearnedLayer(nn.Module):
-    """A few narrow convolutions that all tiles share. They halve the rows, since people are tall."""
+    """A few narrow convolutions that all tiles share. They halve the rows, since people are tall.
 
-    def __init__(self, inputs: int, channels: int, depth: int) -> None:
+    Before the last of them, a detour of `context` channels at half the resolution tells each cell what lies
+    around its person: who hides whom, and where the head is over the table.
+    """
+
+    def __init__(self, inputs: int, channels: int, depth: int, context: int) -> None:
         super().__init__()
         self.stages = nn.ModuleList([_stage(nn.Conv2d(inputs, channels, (2, 1), stride=(2, 1), bias=False))])
-        self.stages.extend(
-            _stage(nn.Conv2d(channels, channels, 3, padding=1, bias=False)) for _ in range(depth)
-        )
+        self.stages.extend(_stage(_square(channels, channels)) for _ in range(depth))
+        self.context = _Context(channels, context) if context else nn.Identity()
 
     def forward(self, cells: Tensor) -> Tensor:
         features = cells.permute(0, 3, 1, 2)
-        for stage in self.stages:
+        for index, stage in enumerate(self.stages):
             features = stage(features)
+            if index == max(len(self.stages) - 2, 0):
+                features = self.context(features)
         return features.permute(0, 2, 3, 1)
+
+
+class _Context(nn.Module):
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        self.stages = nn.Sequential(
+            _stage(nn.Conv2d(channels, width, (3, 2), stride=2, padding=(1, 0), bias=False)),
+            _stage(_square(width, width)),
+            _stage(_square(width, width)),
+            nn.Conv2d(width, channels, 1),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + F.interpolate(self.stages(features), scale_factor=2.0)[:, :, : features.shape[2]]
+
+
+def _square(inputs: int, outputs: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
 
 
 def _stage(convolution: nn.Conv2d) -> nn.Module:

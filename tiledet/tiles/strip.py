@@ -64,4 +64,5 @@ def in_chunks(table: Tensor, chunks: Tensor | None) -> Tensor:
 
 
 def _take(values: Tensor, taps: Tensor) -> Tensor:
-    return values.index_select(0, taps.flatten()).view_as(taps).float()
+    # ONNX Runtime does an index_select of single bytes several times more slowly.
+    return values.gather(0, taps.flatten()).view_as(taps).float()

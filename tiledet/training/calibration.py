@@ -7,8 +7,9 @@ from tiledet.training.frames import Batch
 from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
-# Virtual people are more often hidden than real ones, and real clutter is more varied than the virtual.
-FALSE_ALARM_COST = 4
+# In misses, by posture. Virtual people are more often hidden than real ones, and real clutter on the floor
+# is more varied than the virtual. What is on a seat, its own chair, training has seen.
+FALSE_ALARM_COSTS = torch.tensor([4.0, 1.0])
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 
 
@@ -39,7 +40,8 @@ def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
 def centre_threshold(module: TileModule, frames: Batch) -> float:
     """Move a score of 0.5 to the middle of the thresholds that do best on `frames`, and return the AP."""
     curve = module.curve([module.detect(batch) for batch in frames.singly()])
-    merit = torch.from_numpy(curve.hits - FALSE_ALARM_COST * curve.false_alarms)
+    postures = module.detector.bank.postures[(frames.labels == POSITIVE).nonzero()[:, 1]]
+    merit = torch.from_numpy(curve.hits - FALSE_ALARM_COSTS[postures].mean().item() * curve.false_alarms)
     if len(merit) and merit.max() > 0:
         logits = torch.from_numpy(curve.thresholds)[merit >= 0.99 * merit.max()].logit(1e-4)
         module.detector.threshold.add_((logits.max() + logits.min()) / 2 / module.detector.slope)

@@ -18,6 +18,8 @@ from tiledet.synth.shot import MIN_VISIBLE, Shot
 from tiledet.tiles.bank import cut_windows, hinge
 from tiledet.tiles.detector import TileDetector, surviving
 from tiledet.training.frames import LEVELS, SLOTS, Batch
+from tiledet.training.optimiser import MuonAdamW
+from tiledet.training.quotas import Quotas
 from tiledet.training.runs import log_picture
 from tiledet.training.targets import IGNORED, NEAR, NEGATIVE, POSITIVE, RIVAL
 
@@ -28,7 +30,7 @@ class TileModule(L.LightningModule):
     Args:
         sample: the first validation frame, for the logs' pictures.
         mined: how many of the best-scoring other tiles to train for each positive; None for all.
-        quotas: the standing positives, sitting positives and negatives after which a tile takes no more.
+        quotas: the standing positives, sitting positives and negatives that a tile takes at most.
         regress: whether to learn corrections to the tiles' boxes and positions.
     """
 
@@ -51,9 +53,8 @@ class TileModule(L.LightningModule):
         self.total_steps, self.learning_rate, self.weight_decay = epochs * steps, learning_rate, weight_decay
         self.hinge_power, self.mined, self.regress = hinge_power, mined, regress
         self.to_steps = nn.Buffer(detector.layout["steps"].inverse(), persistent=False)
-        postures = detector.layout["postures"]
-        limits = torch.tensor(quotas or [torch.inf] * 3)
-        self.wanted = nn.Buffer(torch.stack([limits[postures], limits[2].expand(len(postures))]).float())
+        self.quotas = Quotas(detector.layout["postures"], *quotas) if quotas else None
+        self.centre = nn.Buffer(torch.zeros(()), persistent=False)
         detector.regressor.requires_grad_(regress)
         for shared in (detector.bank.templates, detector.bank.patterns, detector.bank.pooled):
             shared.requires_grad_(detector.bank.rank > 0)
@@ -61,24 +62,37 @@ class TileModule(L.LightningModule):
         self._ddp_params_and_buffers_to_ignore = dict(self.named_buffers()).keys() - self.state_dict().keys()
         self._validated: list[tuple[Detections, Truth]] = []
 
+    def on_fit_start(self) -> None:
+        # Most of a window is its tile's scenery, which would swamp the steps of a head on plain HOG.
+        if not self.detector.learned and not self.detector.bank.rank:
+            frames = self.trainer.datamodule.stored.inputs  # type: ignore[attr-defined]
+            total = sum(frame.to(self.device).float() for frame in frames)
+            self.centre = total[None] / (len(frames) * LEVELS)
+
+    @torch.no_grad()
+    def on_fit_end(self) -> None:
+        """A head is linear, so the centre becomes part of its bias."""
+        if self.centre.dim():
+            bank, tiles = self.detector.bank, torch.arange(len(self.detector.seats), device=self.device)
+            bank.bias.copy_(bank(self.windows(-self.centre, torch.zeros_like(tiles), tiles), tiles))
+            self.centre = self.centre.new_zeros(())
+
     def features(self, batch: Batch) -> Tensor:
-        return self.detector.layer(batch.inputs.float().mul_(1 / LEVELS))
+        return self.detector.layer(torch.add(-self.centre, batch.inputs, alpha=1 / LEVELS))
 
     def windows(self, features: Tensor, frames: Tensor, tiles: Tensor) -> Tensor:
         detector = self.detector
         return cut_windows(features, frames, detector.corners[tiles], detector.rows, detector.columns)
 
     def training_step(self, batch: Batch) -> Tensor:
-        bank, features, labels = self.detector.bank, self.features(batch), self._within_quotas(batch.labels)
+        bank, features, labels = self.detector.bank, self.features(batch), batch.labels
+        if self.quotas:
+            labels = self.quotas(labels, (self.global_step + 1) / self.total_steps)
         positive = labels == POSITIVE
         count = max(int(positive.sum()), 8 * len(labels))
         losses = {}
         chosen = positive | (labels == NEGATIVE)
-        # Insisting on those who can hardly be seen would teach the heads to guess.
-        weights = (
-            torch.where(positive, (batch.visible.gather(1, batch.owners.long()) / 0.6).clamp(max=1), chosen)
-            / count
-        )
+        weights = torch.where(positive, batch.clarity.gather(1, batch.owners.long()), chosen) / count
         if bank.rank:
             shared = bank.shared_scores(features, self.detector.corners)
             losses["first stage"] = (hinge(shared, labels, self.hinge_power) * weights).sum() / 2
@@ -112,20 +126,12 @@ class TileModule(L.LightningModule):
             box_errors = self._box_errors(boxes[on_person], batch.boxes.flatten(0, 1)[people[on_person]])
             offsets = positions[on_person] - batch.positions.flatten(0, 1)[people[on_person]]
             losses["box"] = box_errors @ weights
-            losses["position"] = (
-                0.3 * (self.to_steps[tiles[on_person]] @ offsets[..., None]).abs().sum((1, 2)) @ weights
-            )
+            steps = self.to_steps[tiles[on_person]] @ offsets[..., None]
+            losses["position"] = steps.abs().sum((1, 2)) @ weights
 
         if self.global_step % 10 == 9:
             self.log_dict({f"loss/{name}": value for name, value in losses.items()})
         return torch.stack([*losses.values()]).sum()
-
-    def _within_quotas(self, labels: Tensor) -> Tensor:
-        for wanted, label in zip(self.wanted, (POSITIVE, NEGATIVE), strict=True):
-            offered = labels == label
-            labels = labels.masked_fill(offered & (offered.cumsum(0) > wanted), IGNORED)
-            wanted -= (labels == label).sum(0)
-        return labels
 
     def _box_errors(self, found: Tensor, true: Tensor) -> Tensor:
         """(K,) the sides' errors as shares of the box. Past the frame's edge, a side is right anywhere."""
@@ -148,13 +154,9 @@ class TileModule(L.LightningModule):
         return score_boxes(found, truth, (self.detector.width, self.detector.height)).curve
 
     def on_train_epoch_end(self) -> None:
-        if self.wanted.isfinite().all():
-            self.log_dict(
-                {
-                    "quota/positives left": self.wanted[0].median(),
-                    "quota/negatives left": self.wanted[1].median(),
-                }
-            )
+        if self.quotas:
+            positives, negatives = self.quotas.taken.median(1).values
+            self.log_dict({"median tile/positives": positives, "median tile/negatives": negatives})
 
     def validation_step(self, batch: Batch) -> None:
         self._validated.append(self.detect(batch))
@@ -169,22 +171,19 @@ class TileModule(L.LightningModule):
     def configure_optimizers(self) -> OptimizerLRScheduler:
         bank, regressor = self.detector.bank, self.detector.regressor
         # A wide linear map moves its output much further in one of Adam's steps than a narrow one does.
-        wide = [
-            bank.templates,
-            bank.patterns,
-            regressor.weights,
-        ]
+        wide = [bank.templates, bank.patterns, regressor.weights]
         # A single tile meets few people, and at the full rate would learn them by heart.
         sparse = [bank.own, bank.bias]
         narrow = [each for each in self.parameters() if all(each is not other for other in wide + sparse)]
-        rates = [self.learning_rate / 6, self.learning_rate / 6, self.learning_rate, self.learning_rate]
+        rates = [self.learning_rate * share for share in (1 / 6, 1 / 6, 1.5, 1, 1)]
         groups: list[dict[str, Any]] = [
             {"params": wide},
             {"params": sparse},
-            {"params": [each for each in narrow if each.dim() > 1]},
+            {"params": [each for each in narrow if each.dim() == 4], "muon": True},
+            {"params": [each for each in narrow if each.dim() == 2]},
             {"params": [each for each in narrow if each.dim() == 1], "weight_decay": 0},
         ]
-        optimizer = torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
+        optimizer = MuonAdamW(groups, weight_decay=self.weight_decay, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimizer,
             rates,
