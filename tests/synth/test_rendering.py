@@ -21,7 +21,6 @@ from tiledet.synth.raster import rasterize
 from tiledet.synth.shading import Light, outfit
 from tiledet.synth.shot import shoot
 from tiledet.synth.sprites import render_sprite
-from tiledet.training.targets import clarity
 
 
 def test_bins_give_what_pytorch3d_gives_for_the_whole_image():
@@ -73,7 +72,6 @@ def test_a_shared_render_looks_as_a_direct_one_does(mounting, position):
     assert masks.all(axis=0).sum() / masks.any(axis=0).sum() > 0.8
     assert np.median(np.abs(depths[0] - depths[1])[masks.all(axis=0)]) < 0.08
     assert np.abs(shared.box - direct.box).max() < 0.08 * (direct.box[2:] - direct.box[:2]).max()
-    assert masks[0][tuple(shared.head[::-1].astype(int))]
 
 
 def test_the_table_hides_the_legs_of_someone_behind_it_only(composer):
@@ -86,19 +84,6 @@ def test_the_table_hides_the_legs_of_someone_behind_it_only(composer):
 
     assert unhidden(0.8) == 1
     assert 0.4 < unhidden(2.9) < 0.85
-
-
-def test_a_head_over_a_wall_weighs_more_in_training_than_legs_under_a_sign(composer):
-    person = Person(position=np.array([1.5, 1]), heading=1.6)
-    patch = composer.cast(np.random.default_rng(1), unseen=True).person(person)
-    waist = int(patch.box[1::2].mean())
-    shots = []
-    for hidden in (np.s_[waist:], np.s_[:waist]):
-        canvas = composer.furnishing.arranged(set())
-        canvas.depth[hidden] = 1
-        shots.append(shoot(canvas, [], [(person, patch)]))
-    assert [shot.heads[0] for shot in shots] == [True, False]
-    assert clarity(shots[0])[0] == 1 > 0.7 > clarity(shots[1])[0] > 0.2
 
 
 def test_neighbouring_seats_are_taken_together_and_each_about_as_often():

@@ -11,7 +11,6 @@ from tiledet.synth.shading import Light, shade
 from tiledet.synth.sprites import AIM, PIXELS_PER_METRE, Sprite, View
 
 MIN_BOX_WIDTH = 0.6  # metres, about the torso: a box that hugged a walker would pulse with each step
-HEAD = 0.12  # metres from the crown to the middle of the head
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +22,6 @@ class Patch:
         colours: (h, w, 4) as `shade` gives them.
         depth: (h, w) metres from the camera.
         box: (4,) xyxy around the body, not clipped.
-        head: (2,) the pixel in the middle of the head.
         distance: metres from the camera to the figure's middle.
     """
 
@@ -31,7 +29,6 @@ class Patch:
     colours: np.ndarray
     depth: np.ndarray
     box: np.ndarray
-    head: np.ndarray
     distance: float
 
 
@@ -58,12 +55,8 @@ class Projector:
         mirrored: bool = False,
         scale: float = 1,
         girth: float = 1,
-        lean: float = 0,
     ) -> Patch | None:
-        """The sprite with its origin at `place` (3,), or None if that is out of the picture.
-
-        It is drawn `girth` times as wide, and sheared sideways by `lean` metres for each metre of height.
-        """
+        """The sprite with its origin at `place` (3,), `girth` times as wide; None if out of view."""
         sight = place + scale * AIM - self.centre
         distance = float(np.linalg.norm(sight))
         to_world = turn_about_z(np.arctan2(sight[1], sight[0])) * (1, -1 if mirrored else 1, 1)
@@ -71,14 +64,12 @@ class Projector:
         down = np.array([0, 0, -1]) * np.hypot(*forward[:2]) + to_world[:, 0] * forward[2]
         focal = PIXELS_PER_METRE * distance / scale
         x, y = sprite.view.camera.matrix[:2, 2] - sprite.layers.corner
-        to_sprite = np.stack(
-            [focal / girth * (right + lean * down) + x * forward, focal * down + y * forward, forward]
-        )
+        to_sprite = np.stack([focal / girth * right + x * forward, focal * down + y * forward, forward])
 
-        head = sprite.outline[0, sprite.outline[0, :, 1].argmin()] + np.array([0, HEAD]) * PIXELS_PER_METRE
-        sides = (x, y) + np.array([(-0.5, 0), (0.5, 0)]) * MIN_BOX_WIDTH * PIXELS_PER_METRE / girth
-        outline = np.ones((2, sprite.outline.shape[1] + 3, 3))
-        outline[:, 0, :2], outline[:, 1:3, :2], outline[:, 3:, :2] = head, sides, sprite.outline
+        outline = np.ones((2, sprite.outline.shape[1] + 2, 3))
+        outline[:, 2:, :2] = sprite.outline
+        least_width = MIN_BOX_WIDTH * PIXELS_PER_METRE / girth
+        outline[:, :2, :2] = (x, y) + np.array([(-0.5, 0), (0.5, 0)]) * least_width
         rays = outline @ np.linalg.inv(to_sprite).T
         body, whole = self.camera.project(self.centre + rays) + 0.5
         low, high = np.fmin.reduce(whole), np.fmax.reduce(whole)
@@ -101,7 +92,6 @@ class Projector:
             colours=cv2.remap(colours, u, v, cv2.INTER_LINEAR),
             depth=distance + cv2.remap(relief, u, v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE),
             box=np.concatenate([np.fmin.reduce(body), np.fmax.reduce(body)]),
-            head=body[0],
             distance=distance,
         )
 
@@ -129,11 +119,6 @@ class Canvas:
         solid = alpha > 0.5
         np.copyto(depth, patch.depth, where=solid)
         self.owners[patch.region][solid] = owner
-
-    def shows(self, pixel: np.ndarray, owner: int) -> bool:
-        x, y = pixel
-        height, width = self.owners.shape
-        return bool(0 <= x < width and 0 <= y < height and self.owners[int(y), int(x)] == owner)
 
     def visible_share(self, patch: Patch, owner: int) -> float:
         return np.count_nonzero(self.owners[patch.region] == owner) / max(

@@ -79,8 +79,8 @@ class Cast:
         turn = (heading - np.arctan2(outward[1], outward[0])) * (-1 if mirrored else 1)
         sprite = sprites(kind, view, batch)[round(turn / (2 * np.pi) * BATCH) % BATCH]
         scale = rng.uniform(0.7, 1.3) if kind == "clutter" else rng.uniform(0.97, 1.03)
-        # Winter coats and real postures go further than the renders do.
-        girth, lean = (rng.triangular(0.95, 1, 1.3), rng.normal(0, 0.05)) if kind in POSTURES else (1, 0)
+        # Winter coats are wider than any render, and width would otherwise be taken for nearness.
+        girth = rng.triangular(0.95, 1, 1.3) if kind in POSTURES else 1
         return self.projector.patch(
-            sprite, place, palette, self.light, rng, mirrored=mirrored, scale=scale, girth=girth, lean=lean
+            sprite, place, palette, self.light, rng, mirrored=mirrored, scale=scale, girth=girth
         )

@@ -48,8 +48,6 @@ class Crowds:
         # Far rings have the most tiles and near people fill the picture, so each is drawn a little less.
         standing = tiles.postures == STANDING
         weights = np.bincount(tiles.families)[tiles.families] ** -0.5 / np.maximum(areas, 0.15)
-        # Each place on the frame's edge cuts people differently, and has more to learn.
-        weights *= 1 + (boxes != tiles.boxes).any(axis=1) * (areas < 0.15)
         self._weights = weights[standing] / weights[standing].sum()
         self._mean_area = float(self._weights @ areas[standing])
 

@@ -10,7 +10,7 @@ from tiledet.detections import SITTING
 from tiledet.scene.furniture import standable
 from tiledet.scene.scene import Scene
 from tiledet.synth import figures
-from tiledet.synth.canvas import HEAD, MIN_BOX_WIDTH, Patch
+from tiledet.synth.canvas import MIN_BOX_WIDTH, Patch
 from tiledet.synth.cast import Cast
 from tiledet.synth.composer import Composer
 from tiledet.synth.conditions import Sensor, relit
@@ -77,7 +77,6 @@ def direct_patch(
         colours=cv2.GaussianBlur(shade(layers, palette, cast.light, rng), (3, 3), 0.6),
         depth=np.where(layers.parts > 0, layers.depth, cv2.dilate(layers.depth, np.ones((3, 3)))),
         box=np.concatenate([np.fmin.reduce(pixels), np.fmax.reduce(pixels)]),
-        head=camera.project(body[body[:, 2].argmax()] - (0, 0, HEAD)),
         distance=float(np.linalg.norm(sight)),
     )
 

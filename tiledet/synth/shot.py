@@ -29,7 +29,6 @@ class Shot:
         boxes: (N, 4) xyxy in the image's pixels, not clipped.
         in_view: (N,) the share of each box that is inside the image.
         unhidden: (N,) the share of the body inside the image that nothing hides.
-        heads: (N,) whether the head shows.
     """
 
     image: np.ndarray
@@ -37,7 +36,6 @@ class Shot:
     boxes: np.ndarray
     in_view: np.ndarray
     unhidden: np.ndarray
-    heads: np.ndarray
 
     @property
     def visible(self) -> np.ndarray:
@@ -69,7 +67,6 @@ def shoot(canvas: Canvas, things: list[Patch], placed: Placed) -> Shot:
         boxes=boxes,
         in_view=((clipped[:, 2:] - clipped[:, :2]) / (boxes[:, 2:] - boxes[:, :2]).clip(1e-6)).prod(axis=1),
         unhidden=np.array([canvas.visible_share(patch, owner) for owner, patch in numbered]),
-        heads=np.array([canvas.shows(patch.head, owner) for owner, patch in numbered], bool),
     )
 
 

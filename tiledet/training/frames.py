@@ -18,7 +18,7 @@ from tiledet.synth.composer import Composer, Episode
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.features import Look
 from tiledet.training.runs import progress_console
-from tiledet.training.targets import Labeller, clarity
+from tiledet.training.targets import Labeller
 
 EPISODE = 4  # frames
 SMALLEST_CROWD = 12  # Scenes that hold fewer people get no more frames, so that their time is bounded.
@@ -34,7 +34,6 @@ class Batch(NamedTuple):
         labels, owners: (N, T) as in `Targets`.
         boxes, positions: (N, SLOTS, 4) and (N, SLOTS, 2); NaN in unused slots.
         visible: (N, SLOTS) the share of each person that can be seen.
-        clarity: (N, SLOTS) 0..1, how fair it is to insist on finding them.
     """
 
     inputs: Tensor
@@ -43,7 +42,6 @@ class Batch(NamedTuple):
     boxes: Tensor
     positions: Tensor
     visible: Tensor
-    clarity: Tensor
 
     def pick(self, frames: Tensor | slice) -> "Batch":
         return Batch(*(field[frames] for field in self))
@@ -79,12 +77,10 @@ class Episodes(Dataset[Batch]):
         for shot in episode.shots:
             look = self.look(torch.from_numpy(shot.image))
             inputs = (self.detector.inputs(look, background) * LEVELS).round_().clamp_(-127, 127)
-            people = np.full((SLOTS, 8), np.nan, np.float32)
-            positions = np.reshape([person.position for person in shot.people], (-1, 2))
-            people[: len(positions)] = np.column_stack(
-                [shot.boxes * self.composer.to_scene, positions, shot.visible, clarity(shot)]
-            )
-            fields = *self.labeller(shot), people[:, :4], people[:, 4:6], people[:, 6], people[:, 7]
+            people = np.full((SLOTS, 7), np.nan, np.float32)
+            for row, person, box, visible in zip(people, shot.people, shot.boxes, shot.visible, strict=False):
+                row[:] = *box * self.composer.to_scene, *person.position, visible
+            fields = *self.labeller(shot), people[:, :4], people[:, 4:6], people[:, 6]
             frames.append((inputs.to(torch.int8), *map(torch.from_numpy, fields)))
         return Batch(*map(torch.stack, zip(*frames, strict=True)))
 

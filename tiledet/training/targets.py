@@ -58,13 +58,5 @@ class Labeller:
         return Targets(labels, owners.astype(np.uint8))
 
 
-def clarity(shot: Shot) -> np.ndarray:
-    """(N,) each person's weight as a positive. Insisting on those who hardly show would teach guessing.
-
-    A head and shoulders are enough to know someone by, and legs alone are not.
-    """
-    return (shot.visible / np.where(shot.heads, 0.3, 0.6)).clip(max=1)
-
-
 def _areas(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)

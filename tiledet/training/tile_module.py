@@ -92,7 +92,9 @@ class TileModule(L.LightningModule):
         count = max(int(positive.sum()), 8 * len(labels))
         losses = {}
         chosen = positive | (labels == NEGATIVE)
-        weights = torch.where(positive, batch.clarity.gather(1, batch.owners.long()), chosen) / count
+        # Insisting on those who can hardly be seen would teach the heads to guess.
+        clarity = (batch.visible.gather(1, batch.owners.long()) / 0.6).clamp(max=1)
+        weights = torch.where(positive, clarity, chosen) / count
         if bank.rank:
             shared = bank.shared_scores(features, self.detector.corners)
             losses["first stage"] = (hinge(shared, labels, self.hinge_power) * weights).sum() / 2
@@ -127,7 +129,7 @@ class TileModule(L.LightningModule):
             offsets = positions[on_person] - batch.positions.flatten(0, 1)[people[on_person]]
             losses["box"] = box_errors @ weights
             steps = self.to_steps[tiles[on_person]] @ offsets[..., None]
-            losses["position"] = steps.abs().sum((1, 2)) @ weights
+            losses["position"] = 0.3 * steps.abs().sum((1, 2)) @ weights
 
         if self.global_step % 10 == 9:
             self.log_dict({f"loss/{name}": value for name, value in losses.items()})
