@@ -17,9 +17,9 @@ SITTING_SPEED = 0.3  # as a share of that
 STEADINESS = 5.0  # s for which people keep a velocity
 GATE = 35.0  # the squared distance, in standard deviations, past which it is someone else
 
-# Someone on their feet is clearly seen at some moment. A half-hidden sitter may never be, so is exempt.
-STRONG_SCORE = 0.8
-WEAK_SCORE = 0.1
+# Scores that continue a track, start one, and earn it an id. Someone on their feet is clearly seen at some
+# moment. A half-hidden sitter may never be, so needs only the detector's threshold for either.
+WEAK_SCORE, START_SCORE, STRONG_SCORE = 0.1, 0.7, 0.85
 NEWCOMER_DOUBT = 0.25  # the share of its score that a detection lacks until it has lasted
 FADE_IN_VIEW, FADE_HIDDEN = 0.8, 2.0  # s in which belief falls to the detector's score
 SITTING_PATIENCE = 3  # times as long, for someone who is unlikely to have left
@@ -34,6 +34,7 @@ class _Tracks:
     mean: np.ndarray  # (N, 2, 6) value and velocity
     covariance: np.ndarray  # (N, 3, 6) value's variance, covariance, velocity's variance
     belief: np.ndarray  # (N,) 0..1
+    best: np.ndarray  # (N,) the highest score so far
     seen_for: np.ndarray  # (N,) s
     unseen_for: np.ndarray  # (N,) s
     labels: np.ndarray  # (N, 2) the last posture and seat
@@ -52,7 +53,7 @@ class _Tracks:
 class Tracker:
     """Follows people on the floor and in the image, at any frame rate. Boxes alone will do.
 
-    Give it detections down to `WEAK_SCORE`. Those under `STRONG_SCORE` only continue a track.
+    Give it detections down to `WEAK_SCORE`. Those under `START_SCORE` only continue a track.
     """
 
     def __init__(self) -> None:
@@ -138,14 +139,16 @@ class Tracker:
         tracks.unseen_for[rows] = 0
         self._weigh(rows, scores[columns], boxes[scores >= DEFAULT_MIN_SCORE], step)
 
-        is_alive = tracks.unseen_for <= np.where(tracks.ids > 0, max(MEMORY, 1.5 * step), CONFIRMATION)
+        has_lasted = tracks.seen_for >= CONFIRMATION
+        is_alive = tracks.unseen_for <= np.where(has_lasted, max(MEMORY, 1.5 * step), CONFIRMATION)
         if not is_alive.all():
             tracks.keep(is_alive)
-        is_new = scores >= np.where(labels[:, 0] == SITTING, DEFAULT_MIN_SCORE, STRONG_SCORE)
+        is_new = scores >= np.where(labels[:, 0] == SITTING, DEFAULT_MIN_SCORE, START_SCORE)
         is_new[columns] = False
         if is_new.any():
             tracks.extend(_start(seen[is_new], scores[is_new], labels[is_new], np.flatnonzero(is_new), step))
         is_confirmed = (tracks.belief >= DEFAULT_MIN_SCORE) & (tracks.seen_for >= CONFIRMATION)
+        is_confirmed &= (tracks.best >= STRONG_SCORE) | (tracks.labels[:, 0] == SITTING)
         for row in np.flatnonzero(is_confirmed & (tracks.ids == 0)):
             self._last_id += 1
             tracks.ids[row] = self._last_id
@@ -182,7 +185,7 @@ class Tracker:
         cost += (tracks.labels[:, None] != labels).sum(2) + 2 * (tracks.ids == 0)[:, None]
         cost += 4 * (1 - scores)
         # A weak detection must be just where the person is expected, however vague the track has become.
-        is_close = np.where(scores >= STRONG_SCORE, distance, 2 * (errors / noise[:, None]).sum(2)) < GATE
+        is_close = np.where(scores >= START_SCORE, distance, 2 * (errors / noise[:, None]).sum(2)) < GATE
         rows, columns = self._assign(np.where(is_close, cost, 25.0))
         is_pair = is_close[rows, columns]
         return rows[is_pair], columns[is_pair]
@@ -207,7 +210,7 @@ class Tracker:
             tracks.unseen_for[(in_picture == 0) & (score == 0)] = np.inf  # lest a newcomer inherit the id
         fade = np.minimum(fade, tracks.seen_for + 1e-3)  # a glimpse is not carried for long
         faded = score + (tracks.belief - score) * np.exp(-step / fade)
-        tracks.belief = np.maximum(score, faded)
+        tracks.belief, tracks.best = np.maximum(score, faded), np.maximum(score, tracks.best)
 
     def _detections(
         self, values: np.ndarray, scores: np.ndarray, labels: np.ndarray, ids: np.ndarray, like: Detections
@@ -226,6 +229,7 @@ def _start(
         mean=np.stack([seen, still], 1),
         covariance=np.stack([(NOISE * _units(seen)) ** 2, still, _speed(seen, labels) ** 2], 1),
         belief=scores.astype(float),
+        best=scores.astype(float),
         # One doubtful sighting proves nothing, however long the frame stands for.
         seen_for=min(step, MEMORY) * (scores >= STRONG_SCORE),
         unseen_for=np.zeros(count),

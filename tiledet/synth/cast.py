@@ -44,7 +44,7 @@ class Cast:
             distance = np.hypot(*(person.position - self.projector.centre[:2]))
             lift = self.rng.normal(0, min(0.005 * distance, 0.1))
         else:
-            lift = self.seat_lift(person) - self.rng.exponential(0.03)  # People slouch.
+            lift = self.seat_lift(person)
         place = np.append(person.position, lift)
         return self._figure(POSTURES[person.posture], place, person.heading, outfit(self.rng))
 

@@ -63,11 +63,9 @@ class Crowds:
         people = [self.seated(seat, rng) for seat in taken]
         if not len(self._standing):
             return people
-        capacity = np.clip(0.55 / self._mean_area, MIN_PEOPLE, MAX_PEOPLE)
-        capacity -= min(
-            len(taken), MIN_PEOPLE - 2
-        )  # Or a small room's sitters would only show through a mob.
-        wanted = min(rng.poisson(density * rng.uniform(0.3, 1) * capacity), MAX_PEOPLE)
+        room_for = density * rng.uniform(0.3, 1) * np.clip(0.55 / self._mean_area, MIN_PEOPLE, MAX_PEOPLE)
+        # Sitters fill the picture too, and in a small room would only ever show through a mob.
+        wanted = min(rng.poisson(max(room_for - len(taken) / 2, room_for / 2)), MAX_PEOPLE)
         leaders = self.places(wanted, rng)
         grouped = rng.random(len(leaders)) < self._group_share / 2
         sizes = np.where(grouped, rng.geometric(0.4, len(leaders)) + 1, 1)
