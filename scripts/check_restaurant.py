@@ -8,11 +8,10 @@ from collections.abc import Sequence
 
 import footage
 import numpy as np
-import torch
 
 import tiledet
 from tiledet.cli.settings import load_settings
-from tiledet.detections import SITTING, STANDING, Detections
+from tiledet.detections import SITTING, STANDING
 from tiledet.evaluation.metrics import score_boxes, score_floor
 from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import tile_floor
@@ -48,18 +47,11 @@ def people(title: str, detector, frames: int) -> None:
     composer = composer_of(detector.scene)
     shots = list(stills(composer, frames, np.random.default_rng(0)))
     found = [detector(shot.image) for shot in shots]
-    size = composer.camera.size
-
-    def report(heading: str, kind: str, found: list[Detections]) -> None:
-        curve = score_boxes(found, [shot.truth(kinds(shot)[kind]) for shot in shots], size).curve
-        print(f"{title}, {heading}: AP {curve.ap:.3f} on {curve.people} people", flush=True)
-
     for kind in kinds(shots[0]):
-        report(kind, kind, found)
-    # As COCO does for sizes: a box that is not cut by the frame claims no truncated person.
-    edges = torch.tensor([0, 0, *size])
-    on_edge = [each[((each.boxes - edges).abs() < 0.02 * min(size)).any(1)] for each in found]
-    report("truncated, by the boxes on the frame's edge", "truncated", on_edge)
+        curve = score_boxes(
+            found, [shot.truth(kinds(shot)[kind]) for shot in shots], composer.camera.size
+        ).curve
+        print(f"{title}, {kind}: AP {curve.ap:.3f} on {curve.people} people", flush=True)
 
 
 def empty_chairs(detector, frames: int = 20) -> None:

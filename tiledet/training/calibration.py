@@ -9,7 +9,7 @@ from tiledet.training.tile_module import TileModule
 
 # In misses, by posture. Virtual people are more often hidden than real ones, and real clutter on the floor
 # is more varied than the virtual. What is on a seat, its own chair, training has seen.
-FALSE_ALARM_COSTS = torch.tensor([4.0, 1.0])
+FALSE_ALARM_COSTS = torch.tensor([4.0, 2.5])
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 
 
