@@ -35,10 +35,9 @@ def race(title: str, frames: Sequence[np.ndarray], yolox: Run, runners: dict[str
     runners = {"YOLOX-nano": yolox, **runners}
     times: dict[str, list[float]] = {name: [] for name in runners}
     for first in range(0, len(frames), TURN):
-        for name, run in runners.items():
-            time.sleep(
-                0.15
-            )  # Each runtime's idle threads spin for a while, on the cores that the next needs.
+        # Whoever follows the other runtime is slower for it, so the order alternates.
+        for name, run in [*runners.items()][:: -1 if first // TURN % 2 else 1]:
+            time.sleep(0.15)  # Idle threads spin for a while, on the cores that the next runner needs.
             for frame in frames[first : first + TURN]:
                 start = time.perf_counter()
                 run(frame)

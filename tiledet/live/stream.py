@@ -19,6 +19,9 @@ NOMINAL_FPS = 10  # for frames that come without a time
 # When both have passed, the whole view is searched whatever the gate says, and the background learns.
 SWEEP_SECONDS, SWEEP_FRAMES = 1.0, 4
 SUSPECT_SCORE = 0.2  # the least that holds the gate open and keeps the background from learning
+# The strip is searched in multiples of this many chunks, since the convolutions' library builds and keeps
+# code for each width that it meets. Compiled code would also take a length of 1 for a constant.
+CHUNK_STEP = 4
 
 Finder = Callable[[np.ndarray | Tensor, float], Detections]
 
@@ -111,7 +114,7 @@ class TileSearch:
     def _search(self, image: np.ndarray, enabled: np.ndarray) -> tuple[Tensor, Detections]:
         needed = np.zeros(self._chunk_count, bool)
         needed[self._chunks_of_tiles[enabled]] = True
-        needed[:2] |= needed.sum() < 2  # Compiled code takes a length of 1 for a constant.
+        needed[np.flatnonzero(~needed)[: -needed.sum() % CHUNK_STEP]] = True
         frame, chunks, tiles = (
             torch.from_numpy(each).to(self._device) for each in (image, np.flatnonzero(needed), enabled)
         )
@@ -119,6 +122,8 @@ class TileSearch:
             frame, self._background.look if self._background else self._empty_look, chunks, tiles
         )
         kept = surviving(found[1], self._min_score)
-        people = Detections.of(*(column[kept].cpu() for column in found), seat_ids=self._seat_ids)
+        people = Detections.of(
+            *(column.index_select(0, kept).cpu() for column in found), seat_ids=self._seat_ids
+        )
         self._known = people.boxes.numpy()[people.scores.numpy() >= SUSPECT_SCORE]
         return look, people
