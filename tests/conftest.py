@@ -48,7 +48,7 @@ def parlour(tmp_path_factory):
 def tiny():
     """Settings that train in a second, and learn next to nothing."""
     frames = ["recipe.frames.people=1", "recipe.frames.validation=4", "recipe.people.renders=0"]
-    return [*frames, "recipe.fit.epochs=2", "recipe.fit.steps=10", "workers=0"]
+    return [*frames, "recipe.fit.epochs=2", "recipe.fit.steps=10", "recipe.effort_with_seats=1", "workers=0"]
 
 
 @pytest.fixture(scope="session")
@@ -62,6 +62,7 @@ def model(parlour, tmp_path_factory):
         "recipe.frames.people=4000",
         "recipe.frames.validation=200",
         "recipe.fit.epochs=2",
+        "recipe.effort_with_seats=1",
     ]
     assert main(["train", str(parlour), "-o", str(path), *brief]) == 0
     return path

@@ -27,6 +27,8 @@ people:
   clutter: 0.25
   furniture: true
 
+effort_with_seats: 1.0
+
 frames:
   people: 2000 # stored for the medians alone
   validation: 600

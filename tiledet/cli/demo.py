@@ -25,7 +25,12 @@ log = logging.getLogger(__name__)
 
 FPS = 8
 # A shorter training than the default, so that the first run, which builds the bodies too, is brief.
-BRIEF = ["recipe.people.renders=360", "recipe.frames.people=12000", "recipe.fit.epochs=3"]
+BRIEF = [
+    "recipe.people.renders=360",
+    "recipe.frames.people=12000",
+    "recipe.fit.epochs=3",
+    "recipe.effort_with_seats=1",
+]
 MARK = "made-by-tiledet-demo"
 
 

@@ -23,7 +23,7 @@ from tiledet.errors import InputError
 from tiledet.formats.cache import cache_folder
 
 Settings = dict[str, Any]
-_COUNTS = {"epochs", "steps", "people", "validation", "batch", "person_px", "size_ratio"}  # at least 1
+_ONE_UP = {"epochs", "steps", "people", "validation", "batch", "person_px", "size_ratio", "effort_with_seats"}
 _CHOICES = {"selection": ("mdl", "nms"), "hinge_power": (1, 2)}
 _OVERRIDE = re.compile(r"(\+{0,2}[A-Za-z_]\w*(\.\w+)*|hydra/\w+)=.*", re.DOTALL)
 
@@ -81,7 +81,7 @@ def _check_types(settings: Settings, defaults: Settings, prefix: str = "") -> No
             raise InputError(f"{prefix}{key}: should be like {default!r}, and is {value!r}")
         elif value not in _CHOICES.get(key, [value]) or (key == "shape" and value != default):
             raise InputError(f"{prefix}{key}: cannot be {value!r}")
-        elif isinstance(value, int | float) and value < (key in _COUNTS):
+        elif isinstance(value, int | float) and value < (key in _ONE_UP):
             raise InputError(f"{prefix}{key}: is {value}, which is too small")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from tiledet.deploy.model_file import save_model
+from tiledet.detections import SITTING
 from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import Tiling, tile_floor
 from tiledet.synth.composer import Composer
@@ -53,13 +54,14 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
         Composer(scene, tiling.tiles, **recipe["people"]), detector, labeller, settings["seed"]
     )
     workers = runs.worker_count(settings["workers"])
-    frames = Frames(episodes, **recipe["frames"], steps=recipe["fit"]["steps"], workers=workers)
-    module = TileModule(detector, episodes.episode(-1).shots[0], **recipe["fit"])
+    effort = recipe["effort_with_seats"] if (tiling.tiles.postures == SITTING).any() else 1
+    amounts = recipe["frames"] | {"people": round(effort * recipe["frames"]["people"])}
+    fit = recipe["fit"] | {"steps": round(effort * recipe["fit"]["steps"])}
+    frames = Frames(episodes, **amounts, steps=fit["steps"], workers=workers)
+    module = TileModule(detector, episodes.episode(-1).shots[0], **fit)
 
     inputs = scene.background.tobytes() + tiling.grid.tobytes() + scene.room.model_dump_json().encode()
-    trainer = runs.fit(
-        module, frames, runs.run_folder(output), settings, epochs=recipe["fit"]["epochs"], inputs=inputs
-    )
+    trainer = runs.fit(module, frames, runs.run_folder(output), settings, epochs=fit["epochs"], inputs=inputs)
     if trainer.is_global_zero:
         standardise(module.cpu().eval(), frames.stored)
         ap = centre_threshold(module, frames.validation)
