@@ -44,3 +44,7 @@ fit: # training/tile_module.py
   mined: 5 # other tiles whose full heads train for each positive; null takes them all
   quotas: null
   regress: true
+
+# In misses, standing and sitting: training/calibration.py. Virtual people are more often hidden than real ones,
+# and real clutter is more varied than the virtual, though less so on a seat.
+false_alarm_costs: [4.0, 2.5]

@@ -44,3 +44,5 @@ fit:
   mined: null
   quotas: [792, 720, 7000] # a tile's standing positives, sitting positives and negatives
   regress: false
+
+false_alarm_costs: [0.5, 0.5] # About the best F1. At the default's costs, these heads would report next to nobody.

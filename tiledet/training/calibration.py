@@ -1,5 +1,7 @@
 """After training: make the tiles' scores comparable, and put the best threshold at 0.5."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -7,9 +9,6 @@ from tiledet.training.frames import Batch
 from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
-# In misses, by posture. Virtual people are more often hidden than real ones, and real clutter on the floor
-# is more varied than the virtual. What is on a seat, its own chair, training has seen.
-FALSE_ALARM_COSTS = torch.tensor([4.0, 2.5])
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 
 
@@ -37,11 +36,15 @@ def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def centre_threshold(module: TileModule, frames: Batch) -> float:
-    """Move a score of 0.5 to the middle of the thresholds that do best on `frames`, and return the AP."""
+def centre_threshold(module: TileModule, frames: Batch, false_alarm_costs: Sequence[float]) -> float:
+    """Move a score of 0.5 to the middle of the thresholds that do best on `frames`, and return the AP.
+
+    The costs are in misses, for each posture.
+    """
     curve = module.curve([module.detect(batch) for batch in frames.singly()])
     postures = module.detector.bank.postures[(frames.labels == POSITIVE).nonzero()[:, 1]]
-    merit = torch.from_numpy(curve.hits - FALSE_ALARM_COSTS[postures].mean().item() * curve.false_alarms)
+    cost = torch.tensor(false_alarm_costs, dtype=torch.float)[postures].mean().item()
+    merit = torch.from_numpy(curve.hits - cost * curve.false_alarms)
     if len(merit) and merit.max() > 0:
         logits = torch.from_numpy(curve.thresholds)[merit >= 0.99 * merit.max()].logit(1e-4)
         module.detector.threshold.add_((logits.max() + logits.min()) / 2 / module.detector.slope)

@@ -54,7 +54,7 @@ class TileModule(L.LightningModule):
         self.hinge_power, self.mined, self.regress = hinge_power, mined, regress
         self.to_steps = nn.Buffer(detector.layout["steps"].inverse(), persistent=False)
         self.quotas = Quotas(detector.layout["postures"], *quotas) if quotas else None
-        self.centre = nn.Buffer(torch.zeros(()), persistent=False)
+        self.centre: Tensor = nn.Buffer(torch.zeros(()), persistent=False)
         detector.regressor.requires_grad_(regress)
         for shared in (detector.bank.templates, detector.bank.patterns, detector.bank.pooled):
             shared.requires_grad_(detector.bank.rank > 0)
@@ -66,7 +66,7 @@ class TileModule(L.LightningModule):
         # Most of a window is its tile's scenery, which would swamp the steps of a head on plain HOG.
         if not self.detector.learned and not self.detector.bank.rank:
             frames = self.trainer.datamodule.stored.inputs  # type: ignore[attr-defined]
-            total = sum(frame.to(self.device).float() for frame in frames)
+            total = sum((frame.to(self.device).float() for frame in frames), self.centre)
             self.centre = total[None] / (len(frames) * LEVELS)
 
     @torch.no_grad()

@@ -64,6 +64,6 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
     trainer = runs.fit(module, frames, runs.run_folder(output), settings, epochs=fit["epochs"], inputs=inputs)
     if trainer.is_global_zero:
         standardise(module.cpu().eval(), frames.stored)
-        ap = centre_threshold(module, frames.validation)
+        ap = centre_threshold(module, frames.validation, recipe["false_alarm_costs"])
         save_model(output, detector, scene)
         log.info("%s: AP %.3f on virtual people that training never saw", output, ap)
