@@ -72,5 +72,5 @@ def test_tables_as_people_save_them(tmp_path, text):
 
 def test_a_decimal_comma_between_commas_is_not_guessed(tmp_path):
     (tmp_path / "points.csv").write_text("u,v,x,y\n10,20,1,5,2\n")
-    with pytest.raises(InputError, match=r"points\.csv:2"):
+    with pytest.raises(InputError, match=r"points\.csv, line 2"):
         read_points(tmp_path / "points.csv")

@@ -8,14 +8,14 @@ import numpy as np
 
 from tiledet.draw.survey import describe, draw_survey
 from tiledet.errors import InputError
-from tiledet.formats.frames import Source, open_source, read_image
+from tiledet.formats.frames import Source, has_same_aspect, open_source, read_image
 from tiledet.scene.calibration import HIGHEST, LOWEST, METRES, has_pose, read_lens
 from tiledet.scene.camera import Camera
 from tiledet.scene.floor_points import camera_from_points, read_points
 from tiledet.scene.room import Room
 from tiledet.scene.scene import PERSON_HEIGHT, Scene, sees_floor
 from tiledet.survey.background import empty_view
-from tiledet.survey.footage import has_same_aspect, scaled, size_of, spread, watch
+from tiledet.survey.footage import opening, scaled, size_of, spread
 from tiledet.survey.scene_folder import check_free, write_draft, write_scene
 from tiledet.survey.self_calibration import camera_from_walkers, under_torso
 from tiledet.survey.stayers import find_stayers
@@ -65,7 +65,7 @@ def run(args: Namespace) -> None:
     size = size_of(first)
     if min(size) < SMALLEST_SIDE:
         raise InputError(f"{source.name}: {size[0]}x{size[1]} pixels is too small a picture to show people")
-    if given is not None and not has_same_aspect(given, first):
+    if given is not None and not has_same_aspect(size_of(given), size_of(first)):
         raise InputError(f"{args.background}: has another aspect than the footage, {size[0]}x{size[1]}")
 
     lens = read_lens(args.calibration, size, args.units) if args.calibration else None
@@ -78,7 +78,7 @@ def run(args: Namespace) -> None:
 
     # Walkers are told from the footage's own empty view, which has its light.
     if given is None or camera is None:
-        view = empty_view(spread(watch(source, "Finding the empty view", args.seconds)))
+        view = empty_view(spread(opening(source, "Finding the empty view", args.seconds)))
     background = view.image if given is None else scaled(given, size)
     picture = places = None
     if camera is None:
@@ -139,7 +139,7 @@ def _walked_camera(
         raise InputError(
             "one image has no walkers to fit a camera to. Give a video, --calibration or --points"
         )
-    walkers, cutouts = find_walkers(watch(source, "Watching walkers", args.seconds), background)
+    walkers, cutouts = find_walkers(opening(source, "Watching walkers", args.seconds), background)
     fit = camera_from_walkers(walkers, background, args.person_height, lens, args.camera_height)
     print(
         f"Fitted to {len(set(fit.walkers.tracks))} walks. Distances are good to about {fit.doubt:.0%}, "

@@ -10,6 +10,7 @@ from tiledet.draw import style
 from tiledet.draw.floor_map import FloorMap
 from tiledet.scene.camera import Camera
 from tiledet.scene.furniture import solids
+from tiledet.scene.outlines import creases, loop
 from tiledet.scene.scene import Scene
 
 WIRE_COLOURS = {
@@ -46,16 +47,11 @@ def draw_furniture(image: np.ndarray, scene: Scene) -> np.ndarray:
     camera = scene.camera.resized((image.shape[1], image.shape[0]))
     width, text_size = _pen(image)
     if scene.room.floor:
-        corners = np.pad(scene.room.floor, [(0, 0), (0, 1)])
-        edges = np.stack([corners, np.roll(corners, 1, axis=0)], axis=1)
-        style.draw_lines(canvas, _projected(edges, camera, pieces=128), style.STANDING_COLOUR, width)
+        outline = _projected(loop(scene.room.floor), camera, pieces=128)
+        style.draw_lines(canvas, outline, style.STANDING_COLOUR, width)
     for solid in solids(scene):
-        mesh = solid.mesh
-        # Only creases are drawn, not the diagonals that split a flat face into triangles.
-        creases = mesh.face_adjacency_edges[mesh.face_adjacency_angles > np.radians(10)]
-        edges = mesh.vertices[creases if len(creases) else mesh.edges_unique]
-        edges = edges[:: len(edges) // MAX_WIRES + 1]
-        style.draw_lines(canvas, _projected(edges, camera, pieces=12), WIRE_COLOURS[solid.kind])
+        wires = _projected(creases(solid.mesh, MAX_WIRES), camera, pieces=12)
+        style.draw_lines(canvas, wires, WIRE_COLOURS[solid.kind])
     for seat in scene.room.all_seats:
         if camera.sees(point := (*seat.position, seat.height)):
             style.draw_text(

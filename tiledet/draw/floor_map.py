@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from tiledet.detections import Detections
 from tiledet.draw import style
 from tiledet.scene.furniture import solids
-from tiledet.scene.mesh_file import HEADROOM, STEP
+from tiledet.scene.mesh_file import in_the_way
 from tiledet.scene.room import MeshFile, Seat
 from tiledet.scene.scene import PERSON_HEIGHT, Scene
 
@@ -95,10 +95,7 @@ class FloorMap:
             simple = [each for each in scene.room.obstacles if each.id not in meshes]
             scene = replace(scene, room=scene.room.model_copy(update={"obstacles": simple}))
         for solid in solids(scene, chairs=False):
-            # A scan's floor and ceiling would cover everything.
-            heights = solid.mesh.triangles[..., 2]
-            in_the_way = solid.mesh.triangles[(heights.max(1) > STEP) & (heights.min(1) < HEADROOM)]
-            corners = self.pixels(in_the_way[..., :2])
+            corners = self.pixels(in_the_way(solid.mesh))  # A scan's floor and ceiling would cover all.
             if solid.id in meshes:
                 style.draw_lines(canvas, corners.reshape(-1, 3, 2), FURNITURE[solid.kind], closed=True)
             elif len(corners):
@@ -148,6 +145,4 @@ def _turn(scene: Scene) -> np.ndarray:
 def _floor_in_view(scene: Scene) -> np.ndarray:
     """(N, 2) points that cover the floor on which people are large enough to matter."""
     camera = scene.camera
-    points = camera.to_floor(np.dstack(np.meshgrid(*(np.linspace(0, side - 1, 64) for side in camera.size))))
-    reach = camera.matrix[1, 1] * PERSON_HEIGHT / (SMALLEST_PERSON * camera.size[1])
-    return points[np.linalg.norm(points - camera.centre[:2], axis=-1) < reach]
+    return camera.floor_in_view(camera.matrix[1, 1] * PERSON_HEIGHT / (SMALLEST_PERSON * camera.size[1]))

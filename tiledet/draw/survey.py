@@ -5,14 +5,11 @@ import numpy as np
 
 from tiledet.draw.style import INK, PAPER, SITTING_COLOUR, STANDING_COLOUR, draw_disc, draw_lines, draw_text
 from tiledet.scene.camera import Camera
+from tiledet.scene.outlines import figure
 from tiledet.scene.scene import PERSON_HEIGHT, Scene
 
 WIDTH = 1280  # pixels, on the longer side
 HORIZON_COLOUR = (96, 165, 250)
-# A person from the front, as (sideways, up) in shares of the height: the right half, from the crown down.
-_HALF = [(0, 1), (0.035, 0.985), (0.048, 0.94), (0.028, 0.87), (0.125, 0.82), (0.15, 0.47), (0.1, 0.47)]
-_HALF += [(0.085, 0), (0.025, 0), (0, 0.46)]
-FIGURE = np.array(_HALF + [(-side, up) for side, up in _HALF[-2::-1]])
 
 
 def draw_survey(
@@ -92,6 +89,4 @@ def _spread_places(camera: Camera) -> np.ndarray:
 
 def _figure(camera: Camera, place: np.ndarray, height: float) -> np.ndarray:
     """The outline (P, 2) of someone who stands at `place` and faces the camera."""
-    bearing = np.arctan2(*(place - camera.centre[:2])[::-1])
-    axes = np.array([[np.sin(bearing), -np.cos(bearing), 0], [0, 0, 1]])
-    return camera.project(np.append(place, 0) + FIGURE * height @ axes)
+    return camera.project(figure(place, height, camera.centre[:2]))

@@ -23,7 +23,7 @@ from tiledet.scene.camera import Camera
 from tiledet.scene.document import Document, read_document
 from tiledet.scene.floor_points import COLUMNS, read_points
 from tiledet.scene.room import Entry, Point, Room
-from tiledet.scene.scene import Mounting, parse_scene
+from tiledet.scene.scene import VIEW_KEYS, Mounting, parse_scene, read_room, scene_text
 
 
 class FloorPoint(Entry):
@@ -66,9 +66,7 @@ class Opened:
 
 def open_draft(path: Path) -> Opened:
     """Raises only for mistakes that the page could not mend: in the file's form, or in its background."""
-    if not path.exists():
-        raise InputError(f"{path}: no such scene; `tiledet init` makes one")
-    text = read_document(path)
+    text = scene_text(path)
     room, view = _parsed(text, path)
     entry, background = view.get("camera"), read_image(path.parent / view["background"])
     camera = lens = problem = None
@@ -135,14 +133,13 @@ def _is_mounting(camera: object) -> bool:
 def _parsed(text: str, path: Path) -> tuple[Room, dict[str, Any]]:
     """The room, and the camera and background as they are written."""
     document = Document(text, path)
-    if not isinstance(document.data, dict):
-        raise InputError(f"{path}: is not a scene file, which has the keys camera and background")
-    view = {key: document.data.pop(key) for key in ("camera", "background") if key in document.data}
+    room = read_room(document)
+    view = {key: document.data[key] for key in VIEW_KEYS if key in document.data}
     if not isinstance(view.get("background"), str):
         raise document.error(("background",), "should name a picture of the empty view")
     with suppress(ValidationError):
         view["camera"] = plain(Mounting.model_validate(view.get("camera")))
-    return document.validate(Room, document.data), view
+    return room, view
 
 
 def _room_values(room: Room) -> dict[str, Any]:

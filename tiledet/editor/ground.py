@@ -22,15 +22,12 @@ def survey_ground(camera: Camera, background: np.ndarray) -> dict[str, Any] | No
         near, middle: two corners, and the centre, of the floor that fills most of the picture.
         grid: an SVG path of whole metres on the picture.
     """
-    pixels = np.stack(np.meshgrid(*(np.linspace(0, side - 1, 64) for side in camera.size)), -1)
-    seen = camera.to_floor(pixels.reshape(-1, 2))
-    seen = seen[np.linalg.norm(seen - camera.centre[:2], axis=1) < REACH * camera.centre[2]]
+    seen = camera.floor_in_view(REACH * camera.centre[2])
     if len(seen) < 64:
         return None
     low, high = seen.min(0), seen.max(0)
-    image = cv2.imencode(".webp", _from_above(camera, background, low, high), [cv2.IMWRITE_WEBP_QUALITY, 85])[
-        1
-    ]
+    plan = _from_above(camera, background, low, high)
+    _, image = cv2.imencode(".webp", plan, [cv2.IMWRITE_WEBP_QUALITY, 85])
     return {
         "image": "data:image/webp;base64," + base64.b64encode(image.tobytes()).decode(),
         "box": [*low, *high],

@@ -10,22 +10,15 @@ from typing import Any
 
 import cv2
 import numpy as np
-import trimesh
 from numpy.typing import ArrayLike
 
 from tiledet.scene.camera import Camera
 from tiledet.scene.furniture import bench_mesh, chair_mesh, obstacle_mesh, table_mesh
+from tiledet.scene.outlines import creases, figure, lengths, loop
 from tiledet.scene.room import Bench, Line, MeshFile, Obstacle, Point, Room, Seat, Table
 
 MAX_EDGES = 1500  # a scanned mesh shows its longest
 PIECE, MAX_PIECES = 0.15, 200  # a lens bends edges, so they are drawn in pieces of this many metres
-
-# The right half of a standing adult from crown to crotch, as (across, up) in units of the height.
-HALF_FIGURE = [
-    *[(0, 1), (0.03, 0.99), (0.046, 0.955), (0.042, 0.9), (0.026, 0.87), (0.03, 0.845), (0.115, 0.815)],
-    *[(0.14, 0.64), (0.145, 0.44), (0.115, 0.44), (0.092, 0.72), (0.082, 0.62), (0.098, 0.5), (0.08, 0.28)],
-    *[(0.066, 0.04), (0.085, 0), (0.022, 0), (0.02, 0.28), (0, 0.46)],
-]
 
 Drawing = dict[str, Any]
 
@@ -33,9 +26,9 @@ Drawing = dict[str, Any]
 def draw_room(room: Room, camera: Camera | None, folder: Path) -> dict[str, list[Drawing]]:
     """A drawing for each entry, under the room's own keys."""
     return {
-        "floor": [_draw(_loop(room.floor), camera)] if room.floor else [],
+        "floor": [_draw(loop(room.floor), camera)] if room.floor else [],
         **{
-            key: [_draw(_loop(entry.polygon), camera) for entry in getattr(room, key)]
+            key: [_draw(loop(entry.polygon), camera) for entry in getattr(room, key)]
             for key in ("areas", "zones")
         },
         "lines": [_draw(_line(line), camera) for line in room.lines],
@@ -48,18 +41,14 @@ def draw_room(room: Room, camera: Camera | None, folder: Path) -> dict[str, list
 
 def draw_person(position: Point, height: float, camera: Camera | None) -> Drawing:
     """A flat figure that faces the camera, with rings that show it from above too."""
-    x, y = np.subtract(position, camera.centre[:2]) if camera else (0, 1)
-    bearing = np.arctan2(y, x)
-    half = np.array(HALF_FIGURE) * height
-    across, up = np.concatenate([half, half[-2:0:-1] * [-1, 1]]).T
-    figure = np.stack([across * np.sin(bearing), -across * np.cos(bearing), up], -1)
-    edges = np.concatenate([_loop(figure), _ring(0.25, 0), _ring(0.046 * height, 0.955 * height)])
-    return _draw(edges + np.array([*position, 0]), camera, solid=True)
+    viewer = camera.centre[:2] if camera else np.subtract(position, (0, 1))
+    rings = np.concatenate([_ring(0.25, 0), _ring(0.046 * height, 0.955 * height)]) + np.array([*position, 0])
+    return _draw(np.concatenate([loop(figure(position, height, viewer)[:-1]), rings]), camera, solid=True)
 
 
 def draw_sketch(corners: list[Point], camera: Camera | None) -> Drawing:
     """An outline on the floor that is not yet closed."""
-    return _draw(_loop(np.reshape(corners, (-1, 2)))[:-1], camera)
+    return _draw(loop(np.reshape(corners, (-1, 2)))[:-1], camera)
 
 
 def draw_grid(low: np.ndarray, high: np.ndarray, camera: Camera) -> str:
@@ -78,23 +67,15 @@ def finite(values: ArrayLike) -> Any:
 @lru_cache(maxsize=2048)  # While one entry is dragged, the others cost nothing.
 def _draw_solid(entry: Table | Seat | Bench | Obstacle, camera: Camera | None, folder: Path) -> Drawing:
     if isinstance(entry, Table):
-        parts = [_creases(table_mesh(entry))]
+        parts = [creases(table_mesh(entry), MAX_EDGES)]
     elif isinstance(entry, Seat):
-        parts = [_facing(entry), _creases(chair_mesh(entry)) if entry.chair else _place(entry)]
+        parts = [_facing(entry), creases(chair_mesh(entry), MAX_EDGES) if entry.chair else _place(entry)]
     elif isinstance(entry, Bench):
-        parts = [_creases(bench_mesh(entry)), *map(_facing, entry.seats)]
+        parts = [creases(bench_mesh(entry), MAX_EDGES), *map(_facing, entry.seats)]
     else:
-        parts = [_creases(obstacle_mesh(entry, folder))]
+        parts = [creases(obstacle_mesh(entry, folder), MAX_EDGES)]
     # A mesh file may be the whole room, and its hull would then take every click.
     return _draw(np.concatenate(parts), camera, solid=not isinstance(entry, MeshFile))
-
-
-def _creases(mesh: trimesh.Trimesh) -> np.ndarray:
-    """The edges at which a surface folds or ends."""
-    rims = mesh.edges[trimesh.grouping.group_rows(mesh.edges_sorted, require_count=1)]
-    folds = mesh.face_adjacency_edges[mesh.face_adjacency_angles > np.radians(10)]
-    edges = np.asarray(mesh.vertices)[np.concatenate([folds, rims.reshape(-1, 2)])]
-    return edges[np.argsort(-_lengths(edges))[:MAX_EDGES]]
 
 
 def _facing(seat: Seat) -> np.ndarray:
@@ -122,18 +103,7 @@ def _arrow(centre: np.ndarray, angle: float, reach: float) -> np.ndarray:
 
 def _ring(radius: float, height: float) -> np.ndarray:
     angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
-    return _loop(np.stack([radius * np.cos(angles), radius * np.sin(angles), np.full(24, height)], -1))
-
-
-def _loop(corners: ArrayLike) -> np.ndarray:
-    """The sides of a polygon (K, 3), or (K, 2) on the floor."""
-    points = np.asarray(corners, dtype=float)
-    points = np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
-    return np.stack([points, np.roll(points, -1, 0)], 1)
-
-
-def _lengths(edges: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(edges[:, 1] - edges[:, 0], axis=1)
+    return loop(np.stack([radius * np.cos(angles), radius * np.sin(angles), np.full(24, height)], -1))
 
 
 def _draw(edges: np.ndarray, camera: Camera | None, solid: bool = False) -> Drawing:
@@ -145,7 +115,7 @@ def _draw(edges: np.ndarray, camera: Camera | None, solid: bool = False) -> Draw
 
 
 def _on_picture(edges: np.ndarray, camera: Camera, solid: bool = False) -> Drawing:
-    counts = np.ceil(_lengths(edges) / PIECE).clip(1, MAX_PIECES).astype(int)
+    counts = np.ceil(lengths(edges) / PIECE).clip(1, MAX_PIECES).astype(int)
     strokes: list[np.ndarray] = []
     for count in np.unique(counts):
         start, end = edges[counts == count].transpose(1, 0, 2)

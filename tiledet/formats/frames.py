@@ -164,6 +164,11 @@ def video_writer(path: Path | str, fps: float) -> Iterator[Callable[[np.ndarray]
             raise InputError(f"{path}: the video could not be written; is the disk full?")
 
 
+def has_same_aspect(first: tuple[int, int], second: tuple[int, int]) -> bool:
+    """Whether one (width, height) is the other scaled, but for rounding."""
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= 0.01
+
+
 def check_frame_size(name: Path | str, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise InputError(f"{name}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels a frame")

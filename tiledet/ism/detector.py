@@ -15,7 +15,7 @@ from tiledet.ism.verification import mdl_terms
 from tiledet.ism.voting import HoughVoting
 from tiledet.selection import select
 
-PERSON_HEIGHT = 100.0  # pixels: the smallest person at the resolution that the detector works in
+SMALLEST_PX = 100.0  # the least height of a person, at the resolution that the detector works in
 
 
 class Hypotheses(NamedTuple):
@@ -88,13 +88,13 @@ class IsmDetector(nn.Module):
             "mdl": mdl,
             "chamfer": chamfer,
         }
-        self.magnification, self.max_pixels = PERSON_HEIGHT / min_height, max_pixels
+        self.magnification, self.max_pixels = SMALLEST_PX / min_height, max_pixels
         self.doubt, self.error_cost = float(mdl["doubt"]), float(mdl["error_cost"])
         self.leniency, self.survivors = float(mdl["leniency"]), int(mdl["survivors"])
         self.edge_power = float(mdl["edge_power"])
         self.sampler = PatchSampler(min_contrast)
         self.codebook = Codebook(**matching)
-        self.voting = HoughVoting(**voting, min_height=PERSON_HEIGHT)
+        self.voting = HoughVoting(**voting, min_height=SMALLEST_PX)
         self.segmenter = Segmenter()
         self.chamfer = ChamferMatcher(**chamfer)
         self.register_buffer("aspect", torch.tensor(1.0))

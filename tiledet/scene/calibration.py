@@ -8,6 +8,7 @@ import numpy as np
 
 from tiledet.errors import InputError
 from tiledet.formats.atomic import atomic_path
+from tiledet.formats.frames import has_same_aspect
 from tiledet.scene.camera import Camera
 from tiledet.scene.fields import Fields, read_fields
 from tiledet.scene.tsai import tsai_camera
@@ -235,7 +236,6 @@ def _check_lens(camera: Camera, size_is_stated: bool) -> None:
 
 
 def _rescaled(camera: Camera, size: Size) -> Camera:
-    across, down = np.divide(size, camera.size)
-    if abs(across / down - 1) > 0.01:
+    if not has_same_aspect(size, camera.size):
         raise InputError("is for {}x{} pictures, and {}x{} has another aspect".format(*camera.size, *size))
     return camera.resized(size)

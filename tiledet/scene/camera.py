@@ -138,6 +138,16 @@ class Camera:
         descent = np.where(rays[..., 2:] < 0, -rays[..., 2:], np.nan)
         return self.centre[:2] + rays[..., :2] * self.centre[2] / descent
 
+    def floor_in_view(self, reach: float = np.inf) -> np.ndarray:
+        """(N, 2) the floor points that a grid of 64 x 64 pixels shows, within `reach` metres of the foot."""
+        points = self.to_floor(self.pixel_grid(64))
+        return points[np.linalg.norm(points - self.centre[:2], axis=1) < reach]
+
+    def pixel_grid(self, count: int) -> np.ndarray:
+        """(count^2, 2) pixels, spread evenly from corner to corner."""
+        axes = (np.linspace(0, side - 1, count) for side in self.size)
+        return np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
+
     def sees(self, points: ArrayLike) -> np.ndarray:
         """Whether world points (..., 3) fall inside the image: bool (...)."""
         pixels = self.project(points) + 0.5

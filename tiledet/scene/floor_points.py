@@ -1,22 +1,32 @@
 """A camera from pixels whose places on the floor are known."""
 
-import csv
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import BaseModel
 from scipy.optimize import least_squares
 
 from tiledet.errors import InputError
+from tiledet.formats.records import Number, read_table
 from tiledet.scene.calibration import check_pose
 from tiledet.scene.camera import Camera
-from tiledet.scene.document import read_document
 
 MAX_POINTS = 500
 CLICK_ERROR = 0.001  # of the image's longer side
-COLUMNS = ["u", "v", "x", "y"]
+
+
+class _Point(BaseModel):
+    u: Number
+    v: Number
+    x: Number
+    y: Number
+
+
+COLUMNS = list(_Point.model_fields)
 
 
 def camera_from_points(
@@ -70,29 +80,11 @@ def camera_from_points(
 
 def read_points(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Pixels (N, 2) and floor positions (N, 2) from a table with the columns u, v, x and y."""
-    lines = read_document(path).replace("\N{MINUS SIGN}", "-").splitlines()
-    for first, line in enumerate(lines):
-        for separator in ",;\t ":
-            names = [name.strip(' "').lower() for name in line.split(separator) if separator != " " or name]
-            if all(names.count(name) == 1 for name in COLUMNS):
-                table = _numbers(path, lines, first + 1, separator, names)
-                return table[:, :2], table[:, 2:]
-    raise InputError(f"{path}: needs a header with the columns u, v (pixels) and x, y (metres)")
-
-
-def _numbers(path: Path, lines: list[str], first: int, separator: str, names: list[str]) -> np.ndarray:
-    rows = []
-    for number, line in enumerate(lines[first:], first + 1):
-        if not line.strip(',;\t "') or line.startswith("#"):
-            continue
-        try:
-            cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
-            if any(cells[len(names) :]):
-                raise ValueError
-            rows.append([float(cells[names.index(name)].replace(",", ".")) for name in COLUMNS])
-        except (ValueError, IndexError, csv.Error):
-            raise InputError(f"{path}:{number}: needs one number under each of u, v, x and y") from None
-    return np.reshape(rows, (-1, 4))
+    rows = islice(read_table(path, _Point), MAX_POINTS + 1)
+    table = np.reshape([(row.u, row.v, row.x, row.y) for row in rows], (-1, 4))
+    if len(table) > MAX_POINTS:
+        raise InputError(f"{path}: has more than the limit of {MAX_POINTS} points")
+    return table[:, :2], table[:, 2:]
 
 
 def _check_spread(pixels: np.ndarray, floor: np.ndarray) -> None:

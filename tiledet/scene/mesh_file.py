@@ -51,12 +51,17 @@ def blocks(mesh: trimesh.Trimesh, points: np.ndarray, viewpoint: np.ndarray) -> 
 
     Walls that enclose the camera's `viewpoint` (3,) too are the room's own.
     """
-    heights = mesh.triangles[..., 2]
-    in_the_way = mesh.triangles[(heights.max(1) > STEP) & (heights.min(1) < HEADROOM), :, :2]
-    if not len(in_the_way):
+    triangles = in_the_way(mesh)
+    if not len(triangles):
         return np.zeros(len(points), bool)
     walls = max(_winding(mesh, viewpoint[None, :2], viewpoint[2])[0], 0)
-    return _covered(in_the_way, points) | (_winding(mesh, points, STEP) > walls + 0.75)
+    return _covered(triangles, points) | (_winding(mesh, points, STEP) > walls + 0.75)
+
+
+def in_the_way(mesh: trimesh.Trimesh) -> np.ndarray:
+    """(T, 3, 2) from above, the triangles that a person can neither step over nor walk under."""
+    heights = mesh.triangles[..., 2]
+    return mesh.triangles[(heights.max(1) > STEP) & (heights.min(1) < HEADROOM), :, :2]
 
 
 def _covered(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:

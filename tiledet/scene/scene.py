@@ -16,6 +16,7 @@ from tiledet.scene.polygons import distance_outside, inside
 from tiledet.scene.room import Coordinate, Entry, MeshFile, Room, Wall
 
 PERSON_HEIGHT = 1.7  # metres: an average adult in shoes
+VIEW_KEYS = ("camera", "background")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +53,19 @@ def scene_file(path: Path | str) -> Path:
 def load_scene(path: Path | str) -> Scene:
     """Read a `scene.yaml` or its folder. A mistake raises InputError with the file and line."""
     file = scene_file(path)
+    return parse_scene(scene_text(file), file)
+
+
+def scene_text(file: Path) -> str:
     if not file.exists():
         raise InputError(f"{file}: no such scene; `tiledet init` makes one")
-    return parse_scene(read_document(file), file)
+    return read_document(file)
 
 
 def parse_scene(text: str, path: Path) -> Scene:
     """The scene that the file `path` would hold if it had this text."""
     document = Document(text, path)
-    if not isinstance(document.data, dict):
-        raise InputError(f"{path}: is not a scene file, which has the keys camera and background")
-    values = {key: value for key, value in document.data.items() if key not in ("camera", "background")}
-    room = document.validate(Room, values)
+    room = read_room(document)
     background = read_image(_named_file(document, ("background",), document.data.get("background")))
     camera = _camera(document, (background.shape[1], background.shape[0]))
     _check_names(document, room)
@@ -72,6 +74,14 @@ def parse_scene(text: str, path: Path) -> Scene:
         place = "floor" if room.floor else "camera"
         raise document.error((place,), "the camera sees none of this floor; check the units and the axes")
     return Scene(camera, background, room, path.parent)
+
+
+def read_room(document: Document) -> Room:
+    """All of a scene file but its `VIEW_KEYS`."""
+    if not isinstance(document.data, dict):
+        raise InputError(f"{document.path}: is not a scene file, which has the keys camera and background")
+    values = {key: value for key, value in document.data.items() if key not in VIEW_KEYS}
+    return document.validate(Room, values)
 
 
 def _named_file(document: Document, place: Place, name: object) -> Path:
@@ -129,9 +139,8 @@ def _check_places(document: Document, room: Room) -> None:
 
 def sees_floor(camera: Camera, room: Room) -> bool:
     """Whether any of the floor, or a person at one of its corners, is in the picture."""
-    pixels = np.stack(np.meshgrid(*(np.linspace(0, side - 1, 64) for side in camera.size)), -1)
-    seen = camera.to_floor(pixels)
+    seen = camera.floor_in_view()
     if room.floor is None:
-        return bool(np.isfinite(seen).any())
+        return len(seen) > 0
     people = [(x, y, z) for x, y in room.floor for z in (0, PERSON_HEIGHT / 2, PERSON_HEIGHT)]
     return bool(inside(room.floor, seen).any() or camera.sees(people).any())

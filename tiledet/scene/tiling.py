@@ -155,8 +155,7 @@ def _min_px(camera: Camera, smallest: float) -> float:
 def _reach(scene: Scene, sitters: np.ndarray, seats: np.ndarray, smallest: float) -> float:
     """How many metres from the camera's foot the furthest person worth detecting can be."""
     camera = scene.camera
-    pixels = np.stack(np.meshgrid(*(np.linspace(0, side - 1, 12) for side in camera.size)), axis=-1)
-    rays = camera.rays(pixels.reshape(-1, 2))[:, :2]
+    rays = camera.rays(camera.pixel_grid(12))[:, :2]
     limit = 2 * STATURE * camera.matrix[:2, :2].max() / _min_px(camera, smallest)
     probes = np.geomspace(0.3, limit, 160)[:, None, None] * rays / np.hypot(*rays.T).clip(1e-9)[:, None]
     probes = np.vstack(

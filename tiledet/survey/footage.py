@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import track
 
 from tiledet.errors import InputError
-from tiledet.formats.frames import Frame, Source
+from tiledet.formats.frames import Frame, Source, has_same_aspect
 
 LIVE_SECONDS = 60.0
 MAX_FRAMES = 30_000  # 20 minutes of video
@@ -18,7 +18,7 @@ SAMPLES, SAMPLE_BYTES = 64, 500_000_000
 logger = logging.getLogger(__name__)
 
 
-def watch(source: Source, task: str, seconds: float | None = None) -> Iterator[Frame]:
+def opening(source: Source, task: str, seconds: float | None = None) -> Iterator[Frame]:
     """The frames of the first `seconds`, all at the first one's size, with a progress bar."""
     limit = seconds or (LIVE_SECONDS if source.is_live else np.inf)
     total = source.length and min(source.length, seconds * source.fps if seconds else MAX_FRAMES)
@@ -31,7 +31,7 @@ def watch(source: Source, task: str, seconds: float | None = None) -> Iterator[F
         if frame.number > MAX_FRAMES and not seconds:
             logger.info("%s: using the first %d frames; --seconds sets how much", source.name, MAX_FRAMES)
             return
-        if not has_same_aspect(frame.image, first.image):
+        if not has_same_aspect(size_of(frame.image), size_of(first.image)):
             raise InputError(f"{source.name}: frame {frame.number} has another aspect than the first")
         yield Frame(frame.number, frame.time, scaled(frame.image, size_of(first.image)))
 
@@ -50,11 +50,6 @@ def spread(frames: Iterable[Frame]) -> list[np.ndarray]:
 
 def size_of(image: np.ndarray) -> tuple[int, int]:
     return image.shape[1], image.shape[0]
-
-
-def has_same_aspect(first: np.ndarray, second: np.ndarray) -> bool:
-    across, down = np.divide(size_of(first), size_of(second))
-    return abs(across / down - 1) <= 0.01
 
 
 def scaled(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:

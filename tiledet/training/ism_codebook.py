@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tiledet.ism.codebook import Codebook, agglomerate, most_similar, ranges
-from tiledet.ism.detector import PERSON_HEIGHT
+from tiledet.ism.detector import SMALLEST_PX
 from tiledet.ism.patches import PatchSampler, windows
 from tiledet.training.ism_clutter import clutter, photographed
 from tiledet.training.ism_examples import TALLEST, Example
@@ -21,7 +21,7 @@ AGREEMENT_SIGMAS = (0.06, 0.06, 0.18)  # in heights and log height: about the vo
 def varied(examples: Sequence[Example], count: int, rng: np.random.Generator) -> Iterator[Example]:
     """`count` views at random heights. Half get a new background."""
     for index in range(count):
-        view = examples[index % len(examples)].scaled((PERSON_HEIGHT / TALLEST) ** rng.random())
+        view = examples[index % len(examples)].scaled((SMALLEST_PX / TALLEST) ** rng.random())
         if rng.random() < 0.5:
             view = Example(photographed(view.over(clutter(rng, *view.grey.shape)), rng), view.mask)
         yield view

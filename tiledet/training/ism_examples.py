@@ -13,12 +13,10 @@ from PIL import Image
 
 from tiledet.errors import InputError
 from tiledet.formats.frames import Source, list_images, read_image
-from tiledet.ism.detector import PERSON_HEIGHT
+from tiledet.ism.detector import SMALLEST_PX
 
 MIN_HEIGHT = 48  # pixels; smaller people have too little detail
-TALLEST = PERSON_HEIGHT * 2 ** (
-    1 / 3
-)  # Heights over one level of the pyramid make votes continuous in scale.
+TALLEST = SMALLEST_PX * 2 ** (1 / 3)  # Heights over one level of the pyramid make votes continuous in scale.
 MARGIN = 0.2  # heights of background around a person
 MOTION_PIXELS = 1_000_000
 WARM_UP = 20  # frames
