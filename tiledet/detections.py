@@ -48,14 +48,17 @@ class Detections:
         seat_ids: tuple[str, ...] = (),
     ) -> Detections:
         """Build from a detector's output tuple. What is left out is unknown."""
-        unknown = torch.full_like(scores, UNKNOWN, dtype=torch.long)
+        postures, seats, tracks = (
+            torch.full_like(scores, UNKNOWN, dtype=torch.long) if given is None else given
+            for given in (postures, seats, tracks)
+        )
         return cls(
             boxes=boxes,
             scores=scores,
             positions=boxes.new_full((len(boxes), 2), torch.nan) if positions is None else positions,
-            postures=unknown if postures is None else postures,
-            seats=unknown if seats is None else seats,
-            tracks=unknown if tracks is None else tracks,
+            postures=postures,
+            seats=seats,
+            tracks=tracks,
             seat_ids=seat_ids,
         )
 

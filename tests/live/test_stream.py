@@ -8,6 +8,7 @@ from tiledet.cli.main import main
 from tiledet.detections import Detections
 from tiledet.evaluation.metrics import score_boxes
 from tiledet.formats.frames import write_image
+from tiledet.live.background import Background
 from tiledet.live.gate import Gate
 from tiledet.live.shift import CameraMoved
 from tiledet.live.tracks import Tracker
@@ -59,11 +60,24 @@ def test_an_empty_room_is_searched_only_once_a_second(detector, monkeypatch):
     assert 4 <= len(searches) <= 6
 
 
-def test_people_are_found_after_the_light_changes(detector, shot):
+def test_new_light_is_taken_in_under_a_doubtful_detection_but_not_under_a_person(detector):
+    module, boxes = detector.module, np.array([[40.0, 70, 80, 160], [200, 70, 240, 160]])
+
+    def left_unlearned(scores):
+        background = Background(module)
+        look = module.look(torch.from_numpy(detector.scene.background // 3))
+        assert background.update(look, boxes, np.array(scores), 1.0)
+        return int((background.look - look)[:8].abs().amax(0).gt(1e-4).sum())
+
+    assert 0 == left_unlearned([0.3, 0.3]) < left_unlearned([0.3, 0.9]) < left_unlearned([0.9, 0.9])
+
+
+@pytest.mark.parametrize("light", range(3, 7))
+def test_people_are_found_after_the_light_changes(detector, shot, light):
     stream = detector.stream()
     usual = hits(detector(shot.image), shot)
     empty, busy = (
-        relit(each, 1, np.random.default_rng(4)) for each in (detector.scene.background, shot.image)
+        relit(each, 1, np.random.default_rng(light)) for each in (detector.scene.background, shot.image)
     )
     assert [len(stream(empty, time)) for time in np.arange(8.0)][-1] == 0
     assert [hits(stream(busy, time), shot) for time in range(8, 12)][-1] >= usual - 1

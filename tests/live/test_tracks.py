@@ -54,6 +54,32 @@ def test_someone_behind_another_is_carried_along_their_path():
         assert people.positions[1, 0] == pytest.approx(x, abs=0.15)
 
 
+@pytest.mark.parametrize(("other", "is_kept"), [([0, -1], True), ([0, 1], False), ([3, -1], False)])
+def test_a_miss_counts_for_little_only_behind_someone_nearer(other, is_kept):
+    tracker = Tracker()
+    for time in np.arange(0, 2.45, 0.1):
+        people = tracker.steadied(seen([other] if time > 2.05 else [other, [0, 0]]), time)
+    assert people.positions[1].tolist() == pytest.approx([0, 0])
+    assert (people.scores[1] >= 0.5) == is_kept
+
+
+def test_someone_glimpsed_between_others_is_carried_for_longer_the_longer_they_were_seen():
+    def carried_for(glimpse):
+        tracker, times = Tracker(), np.arange(-5, 125) / 25
+        found = [tracker.steadied(seen([[0, -1], [0, 0]][: 1 + (0 <= t < glimpse)]), t) for t in times]
+        return times[[len(people) == 2 for people in found]].max() - glimpse
+
+    assert carried_for(0.02) < 0.7 < 1.2 < carried_for(0.2) < 2.5 < carried_for(1) < 3.1
+
+
+@pytest.mark.parametrize("steadied", [False, True])
+def test_nobody_is_reported_under_the_least_score(steadied):
+    tracker = Tracker(min_score=0.9)
+    for time in np.arange(0, 3, 0.1):
+        people = (tracker.steadied if steadied else tracker)(seen([[0, 0], [3, 0]], [0.87, 0.97]), time)
+    assert people.positions.tolist() == [[3, 0]]
+
+
 def test_weak_detections_continue_a_track_but_start_none():
     tracker = Tracker()
     for time in np.arange(0, 10, 0.1):
@@ -79,6 +105,7 @@ def test_a_sitter_who_got_up_between_two_frames_keeps_their_id_and_frees_the_sea
         tracker(seen([0, 0], postures=SITTING), time)
     people = tracker(seen([2.8, 2]), 6)
     assert (people.tracks.tolist(), people.postures.tolist()) == ([1], [STANDING])
+    assert people.positions[0].tolist() == pytest.approx([2.8, 2], abs=0.15)
 
 
 def test_a_walker_does_not_take_a_sitters_id_at_a_low_rate():

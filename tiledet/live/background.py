@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tiledet.detections import DEFAULT_MIN_SCORE
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.features import TONES
 
@@ -33,20 +34,25 @@ class Background:
         self._inside = detector.look.inside.flatten(1).numpy(force=True) > 0
         self._was_covered = np.zeros_like(self._inside)
 
-    def update(self, look: Tensor, boxes: np.ndarray, elapsed: float) -> bool:
+    def update(self, look: Tensor, boxes: np.ndarray, scores: np.ndarray, elapsed: float) -> bool:
         """Take in a whole frame's `look`, outside the `boxes` (N, 4), `elapsed` seconds after the last.
 
         Returns whether the light had changed so much that the frame is worth a second look.
         """
         covered = self._covered(boxes)
         # Whoever was there last time is spared too, since a change of light can hide them for a moment.
-        free, self._was_covered = self._inside & ~covered & ~self._was_covered, covered
+        free = self._inside & ~covered & ~self._was_covered
         colours, known = _colours(look).copy(), _colours(self.look).copy()
         changed, restless = (
             np.abs(colours - other).sum(0) > 3 * CHANGED for other in (known, self._previous)
         )
         self._previous = colours
         relit = np.count_nonzero(changed & free) > RELIT_SHARE * np.count_nonzero(free)
+        if relit:
+            # Patches of new light look a little like people, and if they were spared would stay for ever.
+            covered = self._covered(boxes[scores >= DEFAULT_MIN_SCORE])
+            free = self._inside & ~covered & ~self._was_covered
+        self._was_covered = covered
         memories = np.where(restless, np.float32(RESTLESS_MEMORY), np.float32(STEADY_MEMORY))
         rates = free * (np.float32(1) if relit else 1 - np.exp(-min(elapsed, LONGEST_STEP) / memories))
         self.look.lerp_(look, torch.from_numpy(rates).to(look.device))

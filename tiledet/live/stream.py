@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tiledet.detections import Detections
+from tiledet.detections import UNKNOWN, Detections
 from tiledet.live.background import Background
 from tiledet.live.gate import Gate
 from tiledet.live.shift import CameraMoved, ShiftWatch
 from tiledet.live.tracks import WEAK_SCORE, Tracker
 from tiledet.scene.scene import Scene
-from tiledet.tiles.detector import TileDetector, surviving
+from tiledet.tiles.detector import TileDetector
 
 NOMINAL_FPS = 10  # for frames that come without a time
 # When both have passed, the whole view is searched whatever the gate says, and the background learns.
@@ -30,15 +30,14 @@ class Stream:
     """`people = stream(frame)` for each RGB uint8 frame in turn. Made by `Detector.stream`."""
 
     def __init__(self, find: Finder, *, min_score: float, track: bool) -> None:
-        self._find, self._min_score = find, min_score
-        self._follow = Tracker() if track else Tracker().steadied
+        tracker = Tracker(min_score)
+        self._find, self._follow = find, tracker if track else tracker.steadied
         self._time = -1 / NOMINAL_FPS
 
     def __call__(self, frame: np.ndarray | Tensor, time: float | None = None) -> Detections:
         """`time` is in seconds. Raises `CameraMoved` for as long as the view is not the model's."""
         self._time = self._time + 1 / NOMINAL_FPS if time is None else float(time)
-        people = self._follow(self._find(frame, self._time), self._time, (frame.shape[1], frame.shape[0]))
-        return people[people.scores >= self._min_score]
+        return self._follow(self._find(frame, self._time), self._time, (frame.shape[1], frame.shape[0]))
 
 
 class TileSearch:
@@ -58,7 +57,7 @@ class TileSearch:
         *,
         min_score: float,
     ) -> None:
-        self._run, self._fit, self._min_score = run, fit, min(min_score, WEAK_SCORE)
+        self._run, self._fit, self._min_score = run, fit, max(min(min_score, WEAK_SCORE), 0)
         self._size, self._device = scene.camera.size, detector.limits.device
         self._seat_ids = tuple(seat.id for seat in scene.room.all_seats)
         self._gate = Gate(detector.layout["boxes"].numpy(force=True), self._size)
@@ -69,7 +68,8 @@ class TileSearch:
         columns = detector.corners[:, :1].numpy(force=True) + reach
         self._chunk_count = detector.look.inside.shape[1]
         self._chunks_of_tiles = (columns // detector.columns_per_chunk).clip(0, self._chunk_count - 1)
-        self._all_tiles, self._known = np.ones(len(columns), bool), np.zeros((0, 4))
+        self._all_tiles = np.ones(len(columns), bool)
+        self._known, self._scores = np.zeros((0, 4)), np.zeros(0)
         self._time = self._swept_at = -np.inf
         self._frames_since, self._is_checked = 0, False
 
@@ -96,7 +96,7 @@ class TileSearch:
         if not enabled.any():
             return Detections.nobody(self._seat_ids)
         look, people = self._search(image, enabled)
-        if sweep and self._background and self._background.update(look, self._known, elapsed):
+        if sweep and self._background and self._background.update(look, self._known, self._scores, elapsed):
             _, people = self._search(image, enabled)
         if self._shift.any() or frame.shape[:2] != image.shape[:2]:
             size, boxes = np.tile([frame.shape[1], frame.shape[0]], 2), people.boxes.numpy()
@@ -121,9 +121,10 @@ class TileSearch:
         look, *found = self._run(
             frame, self._background.look if self._background else self._empty_look, chunks, tiles
         )
-        kept = surviving(found[1], self._min_score)
-        people = Detections.of(
-            *(column.index_select(0, kept).cpu() for column in found), seat_ids=self._seat_ids
-        )
-        self._known = people.boxes.numpy()[people.scores.numpy() >= SUSPECT_SCORE]
-        return look, people
+        # In numpy, since for so few rows torch's overhead would be a tenth of the frame's time.
+        boxes, scores, *others = (column.numpy(force=True) for column in found)
+        is_kept, is_suspect = scores > self._min_score, scores >= SUSPECT_SCORE
+        self._known, self._scores = boxes[is_suspect], scores[is_suspect]
+        columns = boxes, scores, *others, np.full(len(scores), UNKNOWN)
+        people = (torch.from_numpy(column[is_kept]) for column in columns)
+        return look, Detections.of(*people, seat_ids=self._seat_ids)

@@ -11,6 +11,7 @@ from tiledet.scene.scene import PERSON_HEIGHT
 # A person is six numbers: floor x and y in metres, then the box's centre x, centre y, width and height
 # in pixels. Each is filtered on its own. Noise is in metres, and a person's height converts it to pixels.
 FLOOR, BOX, CENTRE, HEIGHT = slice(0, 2), slice(2, 6), slice(2, 4), 5
+IN_PIXELS = np.arange(6) >= BOX.start
 NOISE = np.array([0.4, 0.4, 0.1, 0.1, 0.2, 0.15])  # m; one camera judges depth less well than bearing
 SPEED = np.array([0.9, 0.9, 0.9, 0.4, 0.1, 0.15])  # m/s, the spread among people on their feet
 SITTING_SPEED = 0.3  # as a share of that
@@ -20,6 +21,7 @@ GATE = 35.0  # the squared distance, in standard deviations, past which it is so
 # Scores that continue a track, start one, and earn it an id. Someone on their feet is clearly seen at some
 # moment. A half-hidden sitter may never be, so needs only the detector's threshold for either.
 WEAK_SCORE, START_SCORE, STRONG_SCORE = 0.1, 0.7, 0.85
+HIDING = (0.3, 0.8)  # the shares of a box behind someone else at which it is in view, and hidden
 NEWCOMER_DOUBT = 0.25  # the share of its score that a detection lacks until it has lasted
 FADE_IN_VIEW, FADE_HIDDEN = 0.8, 2.0  # s in which belief falls to the detector's score
 SITTING_PATIENCE = 3  # times as long, for someone who is unlikely to have left
@@ -34,6 +36,7 @@ class _Tracks:
     mean: np.ndarray  # (N, 2, 6) value and velocity
     covariance: np.ndarray  # (N, 3, 6) value's variance, covariance, velocity's variance
     belief: np.ndarray  # (N,) 0..1
+    hidden: np.ndarray  # (N,) 0..1, how far the place is taken up by someone who is seen
     best: np.ndarray  # (N,) the highest score so far
     seen_for: np.ndarray  # (N,) s
     unseen_for: np.ndarray  # (N,) s
@@ -54,12 +57,13 @@ class Tracker:
     """Follows people on the floor and in the image, at any frame rate. Boxes alone will do.
 
     Give it detections down to `WEAK_SCORE`. Those under `START_SCORE` only continue a track.
+    Nobody is reported whose score is under `min_score`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, min_score: float = 0.0) -> None:
         from scipy.optimize import linear_sum_assignment  # slow to import, and only tracking needs it
 
-        self._assign = linear_sum_assignment
+        self._assign, self._min_score = linear_sum_assignment, min_score
         self._tracks = _start(
             np.zeros((0, 6)), np.zeros(0), np.zeros((0, 2), np.int64), np.zeros(0, int), 0.0
         )
@@ -75,7 +79,7 @@ class Tracker:
         """
         self._update(people, time, size)
         tracks = self._tracks
-        rows = np.flatnonzero((tracks.belief >= DEFAULT_MIN_SCORE) & (tracks.ids > 0))
+        rows = np.flatnonzero((tracks.belief >= max(DEFAULT_MIN_SCORE, self._min_score)) & (tracks.ids > 0))
         return self._detections(
             tracks.mean[rows, 0], tracks.belief[rows], tracks.labels[rows], tracks.ids[rows], people
         )
@@ -93,10 +97,12 @@ class Tracker:
         values, now = tracks.mean[:, 0].copy(), np.zeros(len(is_seen))
         values[is_seen] = (values[is_seen] + seen[tracks.source[is_seen]]) / 2
         now[is_seen] = scores[tracks.source[is_seen]]
-        ages = np.concatenate([tracks.seen_for, np.zeros(is_other.sum())]).clip(min(step, MEMORY))
-        scores = np.concatenate([(now + tracks.belief) / 2, scores[is_other]])
+        ages = np.maximum(np.concatenate([tracks.seen_for, 0 * scores[is_other]]), min(step, MEMORY))
+        # This frame counts for half, for less where someone may be hidden, and for more after a long gap.
+        trust = 1 - (0.5 + 0.3 * tracks.hidden) * np.exp(-step / MEMORY)
+        scores = np.concatenate([tracks.belief + trust * (now - tracks.belief), scores[is_other]])
         scores *= 1 - NEWCOMER_DOUBT * np.exp(-ages / CONFIRMATION)
-        order = np.argsort(-scores, kind="stable")
+        order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= self._min_score)]
         values, labels = (
             np.concatenate([values, seen[is_other]]),
             np.concatenate([tracks.labels, labels[is_other]]),
@@ -122,7 +128,7 @@ class Tracker:
         boxes, scores = people.boxes.numpy(force=True), people.scores.numpy(force=True)
         centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
         seen = np.concatenate([people.positions.numpy(force=True), centres, sizes], 1, dtype=float)
-        labels = np.stack([people.postures.numpy(force=True), people.seats.numpy(force=True)], 1)
+        labels = np.array([people.postures.numpy(force=True), people.seats.numpy(force=True)]).T
 
         if not len(scores) and not len(tracks.ids):
             return step, (seen, scores, labels)
@@ -139,8 +145,8 @@ class Tracker:
         tracks.unseen_for[rows] = 0
         self._weigh(rows, scores[columns], boxes[scores >= DEFAULT_MIN_SCORE], step)
 
-        has_lasted = tracks.seen_for >= CONFIRMATION
-        is_alive = tracks.unseen_for <= np.where(has_lasted, max(MEMORY, 1.5 * step), CONFIRMATION)
+        lifetime = np.interp(tracks.seen_for, (0, CONFIRMATION), (CONFIRMATION, max(MEMORY, 1.5 * step)))
+        is_alive = tracks.unseen_for <= lifetime
         if not is_alive.all():
             tracks.keep(is_alive)
         is_new = scores >= np.where(labels[:, 0] == SITTING, DEFAULT_MIN_SCORE, START_SCORE)
@@ -170,15 +176,16 @@ class Tracker:
     def _match(
         self, seen: np.ndarray, scores: np.ndarray, labels: np.ndarray, step: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The likeliest pairs, as indices of tracks and of detections."""
+        """The likeliest pairs, as indices of tracks and of detections. Those who rose become less certain."""
         tracks = self._tracks
         expected = tracks.mean[:, 0]
-        noise = (NOISE * _units(expected)) ** 2
+        units = _units(expected)
+        noise = (NOISE * units) ** 2
         # A sitter who has got up since the last frame may have gone as far as any walker.
         has_risen = (tracks.labels[:, :1] == SITTING) & (labels[:, 0] == STANDING)
-        walked = (step * SPEED * _units(expected)) ** 2
-        variance = (tracks.covariance[:, 0] + noise)[:, None] + has_risen[..., None] * walked[:, None]
-        errors = np.nan_to_num(seen - expected[:, None]) ** 2
+        walked = has_risen[..., None] * ((step * SPEED * units) ** 2)[:, None]
+        variance = (tracks.covariance[:, 0] + noise)[:, None] + walked
+        errors = np.fmax((seen - expected[:, None]) ** 2, 0)  # An unknown position is no error.
         distance = (errors / variance).sum(2)
         # Student's t, as people do start and turn abruptly; a vague track explains any detection less well.
         cost = 6 * np.log1p(distance / 6) + 0.5 * np.log(variance / noise[:, None])[..., CENTRE].sum(2)
@@ -188,7 +195,9 @@ class Tracker:
         is_close = np.where(scores >= START_SCORE, distance, 2 * (errors / noise[:, None]).sum(2)) < GATE
         rows, columns = self._assign(np.where(is_close, cost, 25.0))
         is_pair = is_close[rows, columns]
-        return rows[is_pair], columns[is_pair]
+        rows, columns = rows[is_pair], columns[is_pair]
+        tracks.covariance[rows, 0] += walked[rows, columns]
+        return rows, columns
 
     def _correct(self, rows: np.ndarray, seen: np.ndarray) -> None:
         mean, covariance = self._tracks.mean[rows], self._tracks.covariance[rows]
@@ -202,13 +211,16 @@ class Tracker:
         score = np.zeros(len(tracks.ids))
         score[rows] = scores
         boxes = _boxes(tracks.mean[:, 0])
-        fade = np.where(_cover(boxes, in_view) > 0.3, FADE_HIDDEN, FADE_IN_VIEW)
+        is_nearer = in_view[:, 3] > (boxes[:, 3] - 0.1 * tracks.mean[:, 0, HEIGHT])[:, None]
+        tracks.hidden = np.interp((_cover(boxes, in_view) * is_nearer).max(1, initial=0), HIDING, (0, 1))
+        fade = FADE_IN_VIEW + tracks.hidden * (FADE_HIDDEN - FADE_IN_VIEW)
         fade[tracks.labels[:, 0] == SITTING] *= SITTING_PATIENCE
         if self._size:
-            in_picture = _cover(boxes, np.array([[0, 0, *self._size]]))
+            in_picture = _cover(boxes, np.array([[0, 0, *self._size]]))[:, 0]
             fade[in_picture < 0.9] = 1e-3
             tracks.unseen_for[(in_picture == 0) & (score == 0)] = np.inf  # lest a newcomer inherit the id
-        fade = np.minimum(fade, tracks.seen_for + 1e-3)  # a glimpse is not carried for long
+        # A glimpse is not carried for long.
+        fade = np.minimum(fade, tracks.seen_for * (MEMORY / CONFIRMATION) + 1e-3)
         faded = score + (tracks.belief - score) * np.exp(-step / fade)
         tracks.belief, tracks.best = np.maximum(score, faded), np.maximum(score, tracks.best)
 
@@ -229,6 +241,7 @@ def _start(
         mean=np.stack([seen, still], 1),
         covariance=np.stack([(NOISE * _units(seen)) ** 2, still, _speed(seen, labels) ** 2], 1),
         belief=scores.astype(float),
+        hidden=np.zeros(count),
         best=scores.astype(float),
         # One doubtful sighting proves nothing, however long the frame stands for.
         seen_for=min(step, MEMORY) * (scores >= STRONG_SCORE),
@@ -241,9 +254,7 @@ def _start(
 
 def _units(values: np.ndarray) -> np.ndarray:
     """(N, 6) what one metre is in each of the six numbers."""
-    units = np.ones_like(values)
-    units[:, BOX] = np.maximum(values[:, HEIGHT, None], 1) / PERSON_HEIGHT
-    return units
+    return np.where(IN_PIXELS, np.maximum(values[:, HEIGHT, None], 1) / PERSON_HEIGHT, 1)
 
 
 def _speed(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -256,6 +267,6 @@ def _boxes(values: np.ndarray) -> np.ndarray:
 
 
 def _cover(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(N,) the largest share of each box that lies in one of the others."""
+    """(N, M) the share of each box that lies in each of the others."""
     shared = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
-    return np.maximum(shared, 0).prod(2).max(1, initial=0) / (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    return np.maximum(shared, 0).prod(2) / (boxes[:, 2:] - boxes[:, :2]).prod(1, keepdims=True)
