@@ -23,6 +23,7 @@ KEPT = 32  # compiled models in the cache; the least recently used go
 _OPTIONS = {
     "freezing": True,
     "cpp.dynamic_threads": True,
+    "cpp.enable_concat_linear": True,  # The heads and the regressor read the windows in one pass.
     "cpp.enable_floating_point_contract_flag": "fast",
     "assert_indirect_indexing": False,  # Indices come from our own tables.
     "aot_inductor.compile_wrapper_opt_level": "O0",
