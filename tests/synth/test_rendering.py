@@ -5,6 +5,7 @@ from pytorch3d.renderer.mesh.rasterize_meshes import rasterize_meshes
 from pytorch3d.structures import Meshes
 
 from tiledet.cli.settings import load_settings
+from tiledet.detections import STANDING
 from tiledet.scene.camera import Camera
 from tiledet.scene.room import Room
 from tiledet.scene.scene import Scene
@@ -40,7 +41,7 @@ def test_bodies_vary_and_are_posed_on_the_floor_or_the_seat():
     assert statures.min() < 1.3 < 1.85 < statures.max()
     rng = np.random.default_rng(0)
     standing, sitting = (
-        [figures.person(rng, sitting=s).vertices[:, 2] for _ in range(20)] for s in (False, True)
+        [figures.person(rng, s).vertices[:, 2] for _ in range(20)] for s in ("standing", "sitting")
     )
     assert max(abs(z.min()) for z in standing) < 0.05
     assert 1.6 < np.median([z.max() for z in standing]) < 1.8
@@ -62,7 +63,7 @@ def test_a_shared_render_looks_as_a_direct_one_does(mounting, position):
     projector, light, palette = Projector(camera), Light.random(rng), outfit(rng)
     furnishing = Furnishing(Scene(camera, np.zeros((640, 640, 3), np.uint8)), camera)
     cast = Cast(projector=projector, furnishing=furnishing, batches={}, light=light, rng=rng, unseen=True)
-    mesh, place = figures.person(rng, sitting=False).placed(heading=2), np.array([*position, 0])
+    mesh, place = figures.person(rng).placed(heading=2), np.array([*position, 0])
 
     shared = projector.patch(render_sprite(mesh, projector.view(place[:2])), place, palette, light, rng)
     direct = direct_patch(cast, mesh.placed(heading=np.arctan2(*position[::-1])), place, palette, rng)
@@ -86,17 +87,28 @@ def test_the_table_hides_the_legs_of_someone_behind_it_only(composer):
     assert 0.4 < unhidden(2.9) < 0.85
 
 
-def test_neighbouring_seats_are_taken_together_and_each_about_as_often():
-    places = [(0, 0), (0.6, 0), (3, 0), (-3, 0), (0, 3), (3, 3)]
+def crowds_with_seats(places):
     seats = [{"id": str(index), "position": place, "facing_deg": 0} for index, place in enumerate(places)]
     camera = Camera.mounted(size=(320, 240), position=(0, -9, 5), heading_deg=90, tilt_deg=22, fov_deg=60)
-    scene, rng = Scene(camera, np.zeros((240, 320, 3), np.uint8), Room(seats=seats)), np.random.default_rng(0)
+    scene = Scene(camera, np.zeros((240, 320, 3), np.uint8), Room(seats=seats))
     tiles = tile_floor(scene, **load_settings("train")["recipe"]["tiling"]).tiles
-    crowds = Crowds(scene, tiles, group_share=0.6)
+    return Crowds(scene, tiles, group_share=0.6)
+
+
+def test_neighbouring_seats_are_taken_together_and_each_about_as_often():
+    crowds = crowds_with_seats([(0, 0), (0.6, 0), (3, 0), (-3, 0), (0, 3), (3, 3)])
+    rng = np.random.default_rng(0)
     taken = np.array([np.isin(range(6), [each.seat for each in crowds.draw(rng)]) for _ in range(400)])
     together = np.corrcoef(taken.T)[0]
     assert together[1] > together[2:].max() + 0.2
     assert np.ptp(taken.mean(0)) < 0.1
+
+
+def test_some_of_those_on_their_feet_stoop_at_a_chair_that_nobody_sits_on():
+    crowds, rng = crowds_with_seats([(x, 0) for x in range(-4, 5)]), np.random.default_rng(0)
+    stoopers = [each for _ in range(50) for each in crowds.draw(rng) if each.stance == "stooping"]
+    assert len(stoopers) > 25
+    assert all(each.posture == STANDING and abs(each.position[1]) < 1.2 for each in stoopers)
 
 
 def test_nobody_stands_in_the_table_or_in_another_person(composer):

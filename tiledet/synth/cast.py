@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tiledet.detections import POSTURES, UNKNOWN
+from tiledet.detections import UNKNOWN
 from tiledet.synth.canvas import Patch, Projector
 from tiledet.synth.crowd import Person
 from tiledet.synth.figures import SEAT_HEIGHT
 from tiledet.synth.furnishing import Furnishing
 from tiledet.synth.meshes import Part
+from tiledet.synth.poses import STANCES
 from tiledet.synth.shading import Light, outfit
 from tiledet.synth.sprites import BATCH, View, sprites
 
@@ -22,9 +23,12 @@ Batches = dict[tuple[str, View], int]
 
 def share_renders(renders: int, people: Iterable[Person], projector: Projector) -> Batches:
     """Divide `renders` figures of each posture among the views, by how many of `people` each one sees."""
-    census = Counter((POSTURES[person.posture], projector.view(person.position)) for person in people)
-    totals = Counter(kind for kind, _ in census.elements())
-    return {key: max(round(renders / BATCH * count / totals[key[0]]), 1) for key, count in census.items()}
+    census = Counter((person.posture, person.stance, projector.view(person.position)) for person in people)
+    totals = Counter(posture for posture, _, _ in census.elements())
+    return {
+        (stance, view): max(round(renders / BATCH * count / totals[posture]), 1)
+        for (posture, stance, view), count in census.items()
+    }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +50,7 @@ class Cast:
         else:
             lift = self.seat_lift(person)
         place = np.append(person.position, lift)
-        return self._figure(POSTURES[person.posture], place, person.heading, outfit(self.rng))
+        return self._figure(person.stance, place, person.heading, outfit(self.rng))
 
     def chair(self, sitter: Person, *, laden: bool = False) -> list[Patch]:
         """The chair under a sitter, or where one has left it; nothing for a bench or for standing."""
@@ -73,14 +77,14 @@ class Cast:
     def _figure(self, kind: str, place: np.ndarray, heading: float, palette: np.ndarray) -> Patch | None:
         rng, view = self.rng, self.projector.view(place[:2])
         batches = self.batches.get((kind, view), 2 if kind == "clutter" else 1)
-        batch = UNSEEN_BATCH if self.unseen and kind in POSTURES else int(rng.integers(batches))
+        batch = UNSEEN_BATCH if self.unseen and kind in STANCES else int(rng.integers(batches))
         mirrored = rng.random() < 0.5
         outward = place - self.projector.centre
         turn = (heading - np.arctan2(outward[1], outward[0])) * (-1 if mirrored else 1)
         sprite = sprites(kind, view, batch)[round(turn / (2 * np.pi) * BATCH) % BATCH]
         scale = rng.uniform(0.7, 1.3) if kind == "clutter" else rng.uniform(0.97, 1.03)
         # Winter coats are wider than any render, and width would otherwise be taken for nearness.
-        girth = rng.triangular(0.95, 1, 1.3) if kind in POSTURES else 1
+        girth = rng.triangular(0.95, 1, 1.2) if kind in STANCES else 1
         return self.projector.patch(
             sprite, place, palette, self.light, rng, mirrored=mirrored, scale=scale, girth=girth
         )

@@ -23,14 +23,20 @@ PARTS = np.array([PART_OF_BONE[bone.split("_")[0]] for bone in BONES], np.uint8)
 
 def dress(body: Body, rng: np.random.Generator, *, carrying: bool) -> tuple[Mesh, np.ndarray]:
     """The dressed body at rest, and its (V, bones) skinning weights."""
-    bulk = rng.triangular(0.005, 0.025, 0.06)  # Metres of cloth and air, from a shirt to a padded jacket.
+    in_parka = rng.random() < 0.25
+    # Metres of cloth and air, from a shirt to a padded jacket, and on to a parka.
+    bulk = rng.uniform(0.045, 0.085) if in_parka else rng.triangular(0.005, 0.025, 0.06)
     mesh = _inflate(body, _cut(body, rng), bulk, rng)
     weights = [body.weights]
-    if rng.random() < 0.55:
+    if in_parka or rng.random() < 0.55:
         hem, hem_weights = _hem(body, bulk, rng)
         mesh += hem
         weights.append(hem_weights)
     extras = [*_headwear(body, rng), *(_bags(body, bulk, rng) if carrying else ())]
+    if in_parka:
+        collar = body.joint("neck_01") - np.array([0.09, 0, rng.uniform(0, 0.06)])
+        size = rng.uniform((0.26, 0.32, 0.16), (0.38, 0.48, 0.28))
+        extras.append(("spine_03", lump(collar, size, rng.choice([Part.SHOULDERS, Part.FRONT]))))
     for bone, extra in extras:
         mesh += extra
         weights.append(np.eye(len(BONES))[np.full(len(extra.vertices), BONES[bone])])

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from tiledet.detections import SITTING, STANDING, UNKNOWN
+from tiledet.detections import POSTURES, SITTING, STANDING, UNKNOWN
 from tiledet.scene.furniture import standable
 from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import Tiles
 
 MIN_PEOPLE, MAX_PEOPLE = 8, 60  # standing, in a full frame
 PERSONAL_SPACE = 0.42  # metres between torsos
+AT_CHAIR_SHARE = 0.35  # of the standing people, where there are seats enough
 PARTY_REACH = 1.0  # metres between seats that tend to be taken together
 
 
@@ -24,10 +26,16 @@ class Person:
     position: np.ndarray
     heading: float
     seat: int = UNKNOWN
+    stoops: bool = False
 
     @property
     def posture(self) -> int:
         return STANDING if self.seat == UNKNOWN else SITTING
+
+    @property
+    def stance(self) -> str:
+        """One of `poses.STANCES`."""
+        return "stooping" if self.stoops else POSTURES[self.posture]
 
 
 class Crowds:
@@ -73,13 +81,31 @@ class Crowds:
         spread = np.where(sizes > 1, 0.35 * np.sqrt(sizes), 0)[group, None]
         places = leaders[group] + spread * rng.standard_normal((len(group), 2))
         headings = rng.uniform(0, 2 * np.pi, len(leaders))[group] + rng.normal(0, 0.8, len(group))
-        free = standable(self._scene, places)
+        drawn = self._at_chairs(np.setdiff1d(free_seats, taken), wanted, rng)
+        drawn += [Person(position=place, heading=turn) for place, turn in zip(places, headings, strict=True)]
+        free = standable(self._scene, np.reshape([person.position for person in drawn], (-1, 2)))
         occupied = np.array([person.position for person in [*among, *people]]).reshape(-1, 2)
-        for place, heading in zip(places[free], headings[free], strict=True):
-            if len(people) - len(taken) < wanted and (np.hypot(*(occupied - place).T) > PERSONAL_SPACE).all():
-                people.append(Person(position=place, heading=heading))
-                occupied = np.vstack([occupied, place])
+        for person in compress(drawn, free):
+            gaps = np.hypot(*(occupied - person.position).T)
+            if len(people) - len(taken) < wanted and (gaps > PERSONAL_SPACE).all():
+                people.append(person)
+                occupied = np.vstack([occupied, person.position])
         return people
+
+    def _at_chairs(self, seats: np.ndarray, standing: int, rng: np.random.Generator) -> list[Person]:
+        """Those of so many `standing` people who are getting into one of `seats`, or out of it.
+
+        They are the ones most easily taken for sitters, and chance alone would seldom put anyone there.
+        """
+        count = min(rng.binomial(standing, AT_CHAIR_SHARE), len(seats) // 4) if len(seats) else 0
+        return [
+            Person(
+                position=sitter.position + rng.normal(0, 0.2, 2),
+                heading=sitter.heading + rng.normal(0, 1),
+                stoops=True,
+            )
+            for sitter in (self.seated(seat, rng) for seat in rng.permutation(seats)[:count])
+        ]
 
     def _parties(self, seats: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
         """About a `share` of `seats`, which tend to be neighbours, as people who came together are."""

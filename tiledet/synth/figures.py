@@ -5,7 +5,7 @@ Each stands on the origin and faces +X.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
@@ -13,16 +13,17 @@ import numpy as np
 from tiledet.synth.bodies import BONES, population
 from tiledet.synth.clothes import dress
 from tiledet.synth.meshes import Mesh, Part, lump, rod, tube
-from tiledet.synth.poses import bone_transforms, sitting_pose, skin, upright_pose
+from tiledet.synth.poses import STANCES, bone_transforms, skin, upright_pose
 
 SEAT_HEIGHT = 0.45
 
 
-def person(rng: np.random.Generator, *, sitting: bool, gait: float | None = None) -> Mesh:
-    """A dressed, posed body whose torso is over the origin. See `upright_pose` for `gait`."""
+def person(rng: np.random.Generator, stance: str = "standing", gait: float | None = None) -> Mesh:
+    """A dressed body in one of `STANCES`, its torso over the origin. Given a `gait`, it walks."""
+    sitting = stance == "sitting"
     body = population()[rng.integers(len(population()))]
     mesh, weights = dress(body, rng, carrying=not sitting)
-    transforms = bone_transforms(body, sitting_pose(rng) if sitting else upright_pose(rng, gait))
+    transforms = bone_transforms(body, STANCES[stance](rng) if gait is None else upright_pose(rng, gait))
     vertices = skin(mesh.vertices, weights, transforms)
     torso = transforms[BONES["spine_03"]] @ np.append(body.joint("spine_03"), 1)
     # The hip joints are a hand's breadth above what one sits on.
@@ -62,7 +63,7 @@ def clutter(rng: np.random.Generator) -> Mesh:
 
 
 def _body_part(rng: np.random.Generator) -> Mesh:
-    whole = person(rng, sitting=False)
+    whole = person(rng)
     choices = [
         (Part.SLEEVE, Part.FOREARM),
         (Part.SHIN, Part.SHOE),
@@ -116,8 +117,7 @@ def _cart(rng: np.random.Generator) -> Mesh:
 
 
 FIGURES: dict[str, Callable[[np.random.Generator], Mesh]] = {
-    "standing": lambda rng: person(rng, sitting=False),
-    "sitting": lambda rng: person(rng, sitting=True),
+    **{stance: partial(person, stance=stance) for stance in STANCES},
     "chair": lambda rng: chair(rng, laden=False),
     "laden chair": lambda rng: chair(rng, laden=True),
     "clutter": clutter,

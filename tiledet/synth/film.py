@@ -84,7 +84,7 @@ def direct_patch(
 def _actor(cast: Cast, person: Person, seed: int, gait: float | None = None) -> Patch | None:
     """The same seed gives the same body and clothes."""
     rng, sitting = np.random.default_rng(seed), person.posture == SITTING
-    mesh = figures.person(rng, sitting=sitting, gait=gait).placed(heading=person.heading)
+    mesh = figures.person(rng, person.stance, gait).placed(heading=person.heading)
     place = np.append(person.position, cast.seat_lift(person) if sitting else 0)
     return direct_patch(cast, mesh, place, outfit(rng), rng)
 

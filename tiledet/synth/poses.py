@@ -1,5 +1,6 @@
 """Random articulations, and the skinning that applies them. Angles are in degrees."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +54,26 @@ def upright_pose(rng: np.random.Generator, gait: float | None = None) -> Pose:
     )
 
 
+def stooping_pose(rng: np.random.Generator) -> Pose:
+    """On their feet at a chair or a table: looking down, bent over it, reaching for it, or all but risen."""
+    stoop, crouch = rng.triangular(0, 15, 55), rng.triangular(0, 0, 30)
+    legs = [
+        (hip := crouch + rng.normal(3, 9), rng.uniform(-2, 10), hip - 1.8 * crouch - rng.uniform(2, 15), 0.0)
+        for _ in SIDES
+    ]
+    # Arms are posed relative to the chest, but hang by gravity.
+    left, right = (
+        (upper + stoop, spread, lower + stoop, fan)
+        for upper, spread, lower, fan in (_arm(each, rng) for each in rng.choice(["hang", "reach"], 2))
+    )
+    return Pose(
+        arms=(left, right),
+        legs=(legs[0], legs[1]),
+        trunk=rng.normal((0, stoop, 0), (6, 0, 14)),
+        head=rng.normal((0, 15, 0), (6, 14, 25)),
+    )
+
+
 def sitting_pose(rng: np.random.Generator) -> Pose:
     """Upright, leaning back or over a table, with arms on the lap or the table, eating or waving."""
     activities, shares = ["lap", "table", "hold", "eat", "wave"], [0.35, 0.3, 0.18, 0.13, 0.04]
@@ -67,10 +88,19 @@ def sitting_pose(rng: np.random.Generator) -> Pose:
     )
 
 
+STANCES: dict[str, Callable[[np.random.Generator], Pose]] = {
+    "standing": upright_pose,
+    "stooping": stooping_pose,
+    "sitting": sitting_pose,
+}
+
+
 def _arm(activity: str, rng: np.random.Generator) -> Limb:
     low, high = {
         "pockets": ((-22, 10, 20, -28), (-5, 20, 55, -10)),
         "hold": ((-10, 6, 65, -45), (20, 18, 135, 0)),
+        "hang": ((-20, 6, -10, -10), (10, 25, 35, 20)),
+        "reach": ((-5, 5, 10, -15), (55, 45, 80, 45)),
         "wave": ((60, 35, 150, -10), (140, 70, 180, 35)),
         "clap": ((10, 8, 85, -42), (40, 22, 125, -10)),
         "lap": ((-5, 6, 50, -40), (20, 22, 85, 0)),

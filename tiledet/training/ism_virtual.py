@@ -46,6 +46,6 @@ def _render_all(count: int) -> Arrays:
         )
         # Side views vary most with the gait, so they need the most examples.
         heading = rng.normal(np.pi / 2, 0.3) if index % 2 else rng.uniform(0, 2 * np.pi)
-        layers = render(person(rng, sitting=False).placed(heading=heading), camera)
+        layers = render(person(rng).placed(heading=heading), camera)
         arrays |= {f"parts{index}": layers.parts, f"normals{index}": layers.normals}
     return arrays
