@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from tiledet.evaluation.curve import Curve
 from tiledet.training.frames import Batch
 from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
+CUT_SOFTNESS = 0.2  # in logits
 
 
 @torch.no_grad()
@@ -37,15 +39,24 @@ def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
 
 @torch.no_grad()
 def centre_threshold(module: TileModule, frames: Batch, false_alarm_costs: Sequence[float]) -> float:
-    """Move a score of 0.5 to the middle of the thresholds that do best on `frames`, and return the AP.
+    """Move a score of 0.5 to the threshold that does best on `frames`, and return the AP.
 
     The costs are in misses, for each posture.
     """
     curve = module.curve([module.detect(batch) for batch in frames.singly()])
     postures = module.detector.bank.postures[(frames.labels == POSITIVE).nonzero()[:, 1]]
     cost = torch.tensor(false_alarm_costs, dtype=torch.float)[postures].mean().item()
-    merit = torch.from_numpy(curve.hits - cost * curve.false_alarms)
-    if len(merit) and merit.max() > 0:
-        logits = torch.from_numpy(curve.thresholds)[merit >= 0.99 * merit.max()].logit(1e-4)
-        module.detector.threshold.add_((logits.max() + logits.min()) / 2 / module.detector.slope)
+    module.detector.threshold.add_(best_logit(curve, cost) / module.detector.slope)
     return curve.ap
+
+
+def best_logit(curve: Curve, false_alarm_cost: float) -> float:
+    """The logit of the score at which to cut, or 0 if no cut is worth more than reporting nobody."""
+    merit = torch.from_numpy(curve.hits - false_alarm_cost * curve.false_alarms).float()
+    if not len(merit) or merit.max() <= 0:
+        return 0.0
+    logits = torch.from_numpy(curve.thresholds).float().logit(1e-4)
+    cuts = torch.linspace(logits[-1], logits[0], 400)
+    # The merit is flat about its best, where a sharp cut would follow a few false alarms' luck.
+    passed = torch.sigmoid((logits - cuts[:, None]) / CUT_SOFTNESS)
+    return cuts[(passed @ merit.diff(prepend=torch.zeros(1))).argmax()].item()

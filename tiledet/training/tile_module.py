@@ -92,9 +92,7 @@ class TileModule(L.LightningModule):
         count = max(int(positive.sum()), 8 * len(labels))
         losses = {}
         chosen = positive | (labels == NEGATIVE)
-        # Insisting on those who can hardly be seen would teach the heads to guess.
-        clarity = (batch.visible.gather(1, batch.owners.long()) / 0.6).clamp(max=1)
-        weights = torch.where(positive, clarity, chosen) / count
+        weights = torch.where(positive, self._worth(batch).gather(1, batch.owners.long()), chosen) / count
         if bank.rank:
             shared = bank.shared_scores(features, self.detector.corners)
             losses["first stage"] = (hinge(shared, labels, self.hinge_power) * weights).sum() / 2
@@ -127,13 +125,22 @@ class TileModule(L.LightningModule):
             weights = torch.where(right, 1, 0.3)[on_person] / count
             box_errors = self._box_errors(boxes[on_person], batch.boxes.flatten(0, 1)[people[on_person]])
             offsets = positions[on_person] - batch.positions.flatten(0, 1)[people[on_person]]
-            losses["box"] = box_errors @ weights
+            # The square is for the few boxes that are far off, each of which is a miss and a false alarm.
+            losses["box"] = 2 * (box_errors + box_errors.square()) @ weights
             steps = self.to_steps[tiles[on_person]] @ offsets[..., None]
-            losses["position"] = 0.3 * steps.abs().sum((1, 2)) @ weights
+            losses["position"] = 0.6 * steps.abs().sum((1, 2)) @ weights
 
         if self.global_step % 10 == 9:
             self.log_dict({f"loss/{name}": value for name, value in losses.items()})
         return torch.stack([*losses.values()]).sum()
+
+    def _worth(self, batch: Batch) -> Tensor:
+        """(N, SLOTS) what each person weighs as a positive."""
+        # Insisting on those who can hardly be seen would teach the heads to guess.
+        clarity = (batch.visible / 0.6).clamp(max=1)
+        # Shared weights serve the many whole people first, and those whom the frame cuts would score low.
+        is_cut = ((batch.boxes < 0) | (batch.boxes > self.detector.limits)).any(2)
+        return clarity * (1 + 2 * is_cut)
 
     def _box_errors(self, found: Tensor, true: Tensor) -> Tensor:
         """(K,) the sides' errors as shares of the box. Past the frame's edge, a side is right anywhere."""
