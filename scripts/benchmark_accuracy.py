@@ -2,18 +2,23 @@
 
 python scripts/benchmark_accuracy.py DATA WORK --yolox yolox_nano.onnx --hog --detr
 python scripts/benchmark_accuracy.py DATA WORK --only s2l1 --set recipe.detector.background_cue=false
+python scripts/benchmark_accuracy.py DATA WORK --patch --set recipe=paper
 """
 
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import footage
+import numpy as np
 import peers
 
 import tiledet
 from tiledet.detections import Detections
 from tiledet.evaluation.metrics import score_best_scaling, score_boxes, score_floor
 from tiledet.formats.truth import Truth
+from tiledet.scene.polygons import inside
+from tiledet.scene.scene import Scene
 
 
 def on_boxes(found: list[Detections], truth: list[Truth], size: tuple[int, int]) -> str:
@@ -30,6 +35,13 @@ def on_floor(found: list[Detections], truth: list[Truth]) -> str:
     )
 
 
+def on_patch(truth: Truth, scene: Scene) -> Truth:
+    """With those ignored whose feet are off the scene's floor."""
+    feet = scene.camera.to_floor(truth.boxes @ np.array([[0.5, 0], [0, 0], [0.5, 0], [0, 1]]))
+    places = np.where(np.isnan(truth.positions), feet, truth.positions)
+    return replace(truth, ignore=truth.ignore | ~inside(scene.room.floor, places))
+
+
 def main() -> None:
     parser = footage.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=footage.FOOTAGE, default=footage.FOOTAGE)
@@ -40,13 +52,18 @@ def main() -> None:
     parser.add_argument(
         "--every", type=int, default=1, help="give HOG and DETR, which are slow, every Nth frame"
     )
+    parser.add_argument("--patch", action="store_true", help="out of doors, take 100 square metres only")
     parser.add_argument("--eager", action="store_true")
     args = parser.parse_args()
     bench = footage.Bench(args.data, args.work)
 
     for name in args.only:
-        detector = tiledet.load(bench.model(name, args.set), min_score=0.02, compiled=not args.eager)
+        is_patch = args.patch and name in footage.PATCHES
+        model = (bench.patch_model if is_patch else bench.model)(name, args.set)
+        detector = tiledet.load(model, min_score=0.02, compiled=not args.eager)
         size, truth = detector.scene.camera.size, bench.truth(name)
+        if is_patch:
+            truth = [on_patch(people, detector.scene) for people in truth]
         runs = {
             "tiledet": (bench.streamed(detector, name), 1),
             "tiledet, stills": ([detector(frame) for frame in bench.frames(name)], 1),

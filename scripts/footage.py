@@ -40,6 +40,9 @@ FOOTAGE = {
     "cam0": Footage("cafe/cam0", "frames", "../people.csv", 0.5, 0.4),
     "cam1": Footage("cafe/cam1", "frames", "../people.csv", 0.5, 0.4),
 }
+# About 100 square metres of the paving, since the paper's tiles cannot cover a whole street.
+_JUNCTION = [[-12, -13], [-2, -13], [-2, -3], [-12, -3]]
+PATCHES = {"s2l1": _JUNCTION, "s2l2": _JUNCTION, "stadtmitte": [[3, 1], [14, 1], [14, 10], [3, 10]]}
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -85,6 +88,12 @@ class Bench:
                 "init", self.source(name), "--calibration", folder / "calibration.xml", "-o", self.work / name
             )
         return self.work / name
+
+    def patch_model(self, name: str, overrides: Sequence[str] = ()) -> Path:
+        """A model of the scene with its floor cut down to one of the `PATCHES`."""
+        file = self.scene(name) / "patch.yaml"
+        file.write_text(f"{(file.parent / 'scene.yaml').read_text()}floor: {PATCHES[name]}\n")
+        return self.trained(f"{name}-patch", file, overrides)
 
     def model(self, name: str, overrides: Sequence[str] = ()) -> Path:
         return self.trained(name, self.scene(name), overrides)
