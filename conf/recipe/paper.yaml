@@ -36,7 +36,7 @@ frames:
   streamed: true
 
 fit:
-  epochs: 12 # 12,000 frames, by when most tiles have their quotas
+  epochs: 12 # 12,000 frames, by when a typical tile has nearly its quotas
   steps: 250
   learning_rate: 0.005
   weight_decay: 0.3

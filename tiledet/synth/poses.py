@@ -79,11 +79,11 @@ def sitting_pose(rng: np.random.Generator) -> Pose:
     activities, shares = ["lap", "table", "hold", "eat", "wave"], [0.35, 0.3, 0.18, 0.13, 0.04]
     left, right = (_arm(activity, rng) for activity in rng.choice(activities, 2, p=shares))
     thigh = rng.uniform(72, 95)  # Higher seats slope the thighs down.
-    legs = [(thigh, rng.uniform(-4, 18), rng.uniform(-30, 35), rng.uniform(-8, 6)) for _ in SIDES]
+    legs = [(thigh, rng.uniform(-4, 18), rng.uniform(-30, 45), rng.uniform(-8, 6)) for _ in SIDES]
     return Pose(
         arms=(left, right),
         legs=(legs[0], legs[1]),
-        trunk=rng.normal((0, rng.triangular(-18, 2, 42), 0), (4, 0, 10)),
+        trunk=rng.normal((0, rng.triangular(-32, 0, 44), 0), (4, 0, 10)),
         head=rng.normal((0, 8, 0), (5, 13, 25)),
     )
 
