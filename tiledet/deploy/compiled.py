@@ -77,11 +77,14 @@ def _compile(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int]
     log.info("Compiling this model for this machine. This happens once, and takes about a minute.")
     shapes = [{0: torch.export.Dim.DYNAMIC} if index in free else None for index in range(len(example))]
     aten = torch.ops.aten
+    respelled = {
+        aten.conv2d.default: _gradients,
+        aten.avg_pool2d.default: _cell_means,
+        aten.pad.default: _padded,
+        aten.clone.default: _cloned,
+    }
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), atomic_path(path) as scratch:
-        program = torch.export.export(module, example, dynamic_shapes=shapes)
-        program = program.run_decompositions(
-            {aten.conv2d.default: _stencil, aten.avg_pool2d.default: _cell_means, aten.pad.default: _padded}
-        )
+        program = torch.export.export(module, example, dynamic_shapes=shapes).run_decompositions(respelled)
         aoti_compile_and_package(program, package_path=str(scratch), inductor_configs=dict(_OPTIONS))
     for stale in sorted(path.parent.glob("[!.]*.pt2"), key=lambda each: -each.stat().st_mtime)[KEPT:]:
         stale.unlink(missing_ok=True)
@@ -91,17 +94,13 @@ def _compile(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int]
 # memory traffic costs more than the arithmetic, so they are spelled out in a form that it fuses.
 
 
-def _stencil(images: Tensor, kernels: Tensor, *options: Any) -> Tensor:
+def _gradients(images: Tensor, kernels: Tensor, *options: Any) -> Tensor:
+    """Only HOG convolves a single channel, and each of its kernels mixes the two central differences."""
     if kernels.shape[1:] != (1, 3, 3) or options:
         return NotImplemented
-    _, _, height, width = images.shape
-    kernels = kernels[:, 0].permute(1, 2, 0).contiguous()
-    taps = (
-        images[:, 0, y : y + height - 2, x : x + width - 2, None] * kernels[y, x]
-        for y in range(3)
-        for x in range(3)
-    )
-    return sum(taps, torch.zeros(())).permute(0, 3, 1, 2)
+    grey, kernels = images[:, 0, :, :, None], kernels[:, 0].permute(1, 2, 0).contiguous()
+    dx, dy = grey[:, 1:-1, 2:] - grey[:, 1:-1, :-2], grey[:, 2:, 1:-1] - grey[:, :-2, 1:-1]
+    return (dx * kernels[1, 2] + dy * kernels[2, 1]).permute(0, 3, 1, 2)
 
 
 def _cell_means(images: Tensor, size: list[int], *options: Any) -> Tensor:
@@ -117,6 +116,10 @@ def _padded(images: Tensor, widths: list[int], mode: str = "constant", *options:
     images = _stored(images)
     wider = torch.cat([images[..., :1], images, images[..., -1:]], dim=-1)
     return torch.cat([wider[..., :1, :], wider, wider[..., -1:, :]], dim=-2)
+
+
+def _cloned(values: Tensor, **options: Any) -> Tensor:
+    return NotImplemented if options else _stored(values)
 
 
 def _stored(values: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-SIDE = 160  # pixels along the longer side of the picture that the gate sees
+SIDE = 128  # pixels along the longer side of the picture that the gate sees
 MIN_SHARE = 0.2  # of a tile's box that has to be foreground
 SHADOW = 127  # MOG2's mark for a pixel that has only darkened
 

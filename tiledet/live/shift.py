@@ -59,12 +59,14 @@ class ShiftWatch:
         """Judge an RGB uint8 frame of the background's aspect."""
         grey = self._grey(frame)
         texture = _texture(grey)
-        found = {
-            place: shift
-            for place, patch in zip(self._places, self._patches, strict=True)
-            if (shift := _find(patch, _around(texture, place, RADIUS + REACH)))
-        }
-        view = self._judge(np.array([*found], np.float32), np.array([*found.values()], np.float32))
+        found: dict[tuple[int, int], tuple[float, float]] = {}
+        for half in (0, 1):  # Half of the landmarks are enough to tell that all is well.
+            for place, patch in zip(self._places[half::2], self._patches[half::2], strict=True):
+                if shift := _find(patch, _around(texture, place, RADIUS + REACH)):
+                    found[place] = shift
+            view = self._judge(np.array([*found], np.float32), np.array([*found.values()], np.float32))
+            if view.problem is None:
+                break
         lit = (_has_detail(_around(grey, place, RADIUS + REACH)) for place in self._places)
         if view.problem is None or sum(lit) >= max(2 * QUORUM, len(self._places) / 2):
             self._view = view

@@ -91,8 +91,10 @@ class TileSearch:
             image = cv2.warpAffine(image, motion, self._size, borderMode=cv2.BORDER_REPLICATE)
 
         # In frames that far apart, whoever the gate overlooked would be missing for too long.
-        is_gated = not SWEEP_SECONDS <= gap < np.inf
-        enabled = self._gate(image, self._known) | sweep if is_gated else self._all_tiles
+        is_gated = not sweep and gap < SWEEP_SECONDS
+        if elapsed == np.inf:
+            self._gate(image, self._known)  # It sees nothing in its first frame.
+        enabled = self._gate(image, self._known) if is_gated else self._all_tiles
         if not enabled.any():
             return Detections.nobody(self._seat_ids)
         look, people = self._search(image, enabled)

@@ -38,7 +38,7 @@ class Strip(nn.Module):
         self.taps = by_chunk(torch.stack([offsets(x, y) + 1 for y in (low, high) for x in (low, high)]))
         # The int16 tables also keep the compiler from vectorising these look-ups, which it does badly.
         self.fractions = by_chunk(((points - low) / spread * 256).round().short().permute(2, 0, 1))
-        self.channels = nn.Buffer(torch.arange(3, dtype=torch.int16)[:, None, None, None], persistent=False)
+        self.channels = nn.Buffer(torch.arange(3, dtype=torch.int16).view(3, 1, 1, 1, 1), persistent=False)
         self.colour_taps = by_chunk(offsets(quarters, quarters), CHUNK // cell)
         self.inside = nn.Buffer(inside, persistent=False)
 
@@ -50,17 +50,27 @@ class Strip(nn.Module):
             (3, 4, rows, columns) in the middle of each quarter of each cell.
         """
         values = frame.reshape(-1)
-        taps, colour_taps = in_chunks(self.taps, chunks), in_chunks(self.colour_taps, chunks)
-        across, down = (in_chunks(self.fractions, chunks).float() * (1 / 256)).unbind(0)
+        taps, colour_taps = _picked(self.taps, chunks), _picked(self.colour_taps, chunks)
+        across, down = (_picked(self.fractions, chunks).float() * (1 / 256)).unbind(0)
         top_left, top_right, bottom_left, bottom_right = _take(values, taps).unbind(0)
         top = top_left + (top_right - top_left) * across
         bottom = bottom_left + (bottom_right - bottom_left) * across
-        return top + (bottom - top) * down, _take(values, colour_taps + self.channels)
+        green, colours = top + (bottom - top) * down, _take(values, colour_taps + self.channels)
+        return _joined(green), _joined(colours)
 
 
 def in_chunks(table: Tensor, chunks: Tensor | None) -> Tensor:
     """(..., chunks, width) to (..., W): the listed chunks side by side, or all of them."""
-    return (table if chunks is None else table.index_select(-2, chunks)).flatten(-2)
+    return _joined(_picked(table, chunks))
+
+
+def _picked(table: Tensor, chunks: Tensor | None) -> Tensor:
+    return table if chunks is None else table.index_select(-2, chunks)
+
+
+def _joined(chunks: Tensor) -> Tensor:
+    # Compiled code stores a clone. Without one, each later step would look up every pixel's chunk again.
+    return chunks.clone().flatten(-2)
 
 
 def _take(values: Tensor, taps: Tensor) -> Tensor:
