@@ -54,6 +54,23 @@ def test_someone_behind_another_is_carried_along_their_path():
         assert people.positions[1, 0] == pytest.approx(x, abs=0.15)
 
 
+def test_a_steady_box_is_one_person_however_its_depth_jumps():
+    tracker = Tracker()
+    for time in np.arange(0, 3, 0.04):
+        found = seen([time, 0])
+        found.positions[:, 1] += 4 * (time > 2)
+        people = tracker(found, time)
+        assert people.tracks.tolist() == [1]
+
+
+def test_a_track_that_has_faded_does_not_take_over_someone_in_view():
+    tracker = Tracker()
+    for time in np.arange(0, 3.3, 0.04):
+        x = 0.35 * (time > 3)  # A step aside, onto the place where the other was last seen.
+        people = tracker(seen([[x, 0], [0.35, 0]][: 1 + (time < 0.6)]), time)
+    assert people.tracks.tolist() == [1]
+
+
 @pytest.mark.parametrize(("other", "is_kept"), [([0, -1], True), ([0, 1], False), ([3, -1], False)])
 def test_a_miss_counts_for_little_only_behind_someone_nearer(other, is_kept):
     tracker = Tracker()

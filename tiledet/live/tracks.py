@@ -17,6 +17,7 @@ SPEED = np.array([0.9, 0.9, 0.9, 0.4, 0.1, 0.15])  # m/s, the spread among peopl
 SITTING_SPEED = 0.3  # as a share of that
 STEADINESS = 5.0  # s for which people keep a velocity
 GATE = 35.0  # the squared distance, in standard deviations, past which it is someone else
+FLOOR_SAY = 6.0  # the most that each floor axis adds to it: at eye level, a box's jitter is metres of depth
 
 # Scores that continue a track, start one, and earn it an id. Someone on their feet is clearly seen at some
 # moment. A half-hidden sitter may never be, so needs only the detector's threshold for either.
@@ -186,11 +187,12 @@ class Tracker:
         walked = has_risen[..., None] * ((step * SPEED * units) ** 2)[:, None]
         variance = (tracks.covariance[:, 0] + noise)[:, None] + walked
         errors = np.fmax((seen - expected[:, None]) ** 2, 0)  # An unknown position is no error.
+        errors[..., FLOOR] = np.minimum(errors[..., FLOOR], FLOOR_SAY * variance[..., FLOOR])
         distance = (errors / variance).sum(2)
         # Student's t, as people do start and turn abruptly; a vague track explains any detection less well.
         cost = 6 * np.log1p(distance / 6) + 0.5 * np.log(variance / noise[:, None])[..., CENTRE].sum(2)
         cost += (tracks.labels[:, None] != labels).sum(2) + 2 * (tracks.ids == 0)[:, None]
-        cost += 4 * (1 - scores)
+        cost += 4 * (1 - scores) + 3 * (1 - tracks.belief[:, None])
         # A weak detection must be just where the person is expected, however vague the track has become.
         is_close = np.where(scores >= START_SCORE, distance, 2 * (errors / noise[:, None]).sum(2)) < GATE
         rows, columns = self._assign(np.where(is_close, cost, 25.0))
