@@ -81,6 +81,20 @@ def test_a_damaged_stretch_does_not_end_a_video(tmp_path, caplog):
     assert "damaged after frame 5; frames left out: 3" in caplog.text
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv"])
+def test_frames_that_a_container_passes_over_are_reported(tmp_path, caplog, name):
+    path = tmp_path / name
+    with video_writer(path, 30) as write:
+        for image in np.random.default_rng(0).integers(0, 255, (90, 48, 64, 3), np.uint8):
+            write(image)
+    assert len(list(open_source(path))) == 90 and not caplog.text
+    video = np.fromfile(path, np.uint8)
+    video[len(video) // 2 :][: len(video) // 30] = 0
+    video.tofile(path)
+    assert 70 < len(list(open_source(path))) < 90
+    assert re.search(f"{name}: .*(damaged|missing)", caplog.text)
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.txt", "a.png", "a.jpg"])
 @pytest.mark.parametrize("content", [b"", b"1,9,499,158,31.03,75.17\n" * 500])
 def test_what_is_no_picture_is_refused_quietly(tmp_path, capfd, name, content):

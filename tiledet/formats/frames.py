@@ -24,6 +24,7 @@ IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tif
 DEFAULT_FPS = 1.0  # for images, which carry no time
 READ_AHEAD = 4  # frames
 MAX_DAMAGED = 250  # OpenCV answers alike for a damaged frame and for the end: this many in a row are the end
+RARE_JUMPS = 0.05  # of the frames: a video whose time jumps more often just has a varying rate
 
 logger = logging.getLogger(__name__)
 
@@ -208,24 +209,32 @@ def _video_source(path: Path, fps: float | None) -> Source:
 
     def decode() -> Generator[Frame, None, None]:
         count, damaged, time = 0, 0, -1 / own_fps
+        jumps, first_jump = 0, 0
         with _capture(path) as capture:
             while damaged < MAX_DAMAGED:
                 if (bgr := capture.read()[1]) is None:
                     damaged += 1
                     continue
+                stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
                 if damaged:
                     logger.warning("%s: is damaged after frame %d; frames left out: %d", path, count, damaged)
                     count, damaged = count + damaged, 0
-                stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                elif count and stamp - time > 1.5 / own_fps:
+                    jumps, first_jump = jumps + 1, first_jump or count
                 time = stamp if stamp > time else time + 1 / own_fps  # raw streams carry no stamps
                 rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
                 yield Frame(count + 1, count / fps if fps else time, rgb)
                 count += 1
         if count == 0:
             raise InputError(f"{path}: none of the video's frames can be decoded")
-        # Some containers only estimate their length from their duration, so both must fall short.
-        if count < length and time + 0.5 < (length - 1) / own_fps:
-            logger.warning("%s: ends after frame %d of %d, so it may be cut off", path, count, length)
+        # AVI counts its frames. Others may estimate them from a duration, which the sound can lengthen.
+        slack = 0.5 / own_fps if path.suffix.lower() == ".avi" else 0.5
+        if count < length and time + slack < (length - 1) / own_fps:
+            logger.warning(
+                "%s: ends after frame %d of %d, so it may be cut off or damaged", path, count, length
+            )
+        elif count < length and 0 < jumps < RARE_JUMPS * count:
+            logger.warning("%s: time jumps after frame %d, so frames may be missing there", path, first_jump)
 
     return Source(
         name=str(path),
