@@ -52,8 +52,11 @@ class Hog(nn.Module):
         is 0 except at those two. That step is linear, and can wait until after the pooling.
         """
         padded = F.pad(images, [1, 1, 1, 1], mode="replicate")[..., None].permute(0, 3, 1, 2)
-        across = F.avg_pool2d(F.conv2d(padded, self.across).abs_(), self.cell)
-        return across.permute(0, 2, 3, 1) @ self.to_votes
+        return self.sizes_across(padded).permute(0, 2, 3, 1) @ self.to_votes
+
+    def sizes_across(self, padded: Tensor) -> Tensor:
+        """(N, bins, rows, columns): the mean size of each cell's gradients across each bin."""
+        return F.avg_pool2d(F.conv2d(padded, self.across).abs_(), self.cell)
 
 
 def _normalised(blocks: Tensor, floor: float) -> Tensor:
