@@ -47,7 +47,7 @@ class TileDetector(nn.Module):
         selection: str,
     ) -> None:
         super().__init__()
-        self.settings = {
+        self.settings: dict[str, Any] = {
             "size": size,
             "window": window,
             "hog": hog,
