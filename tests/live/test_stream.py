@@ -5,15 +5,21 @@ import torch
 
 import tiledet
 from tiledet.cli.main import main
+from tiledet.cli.settings import load_settings
 from tiledet.detections import Detections
 from tiledet.evaluation.metrics import score_boxes
 from tiledet.formats.frames import write_image
 from tiledet.live.background import Background
 from tiledet.live.gate import Gate
 from tiledet.live.shift import CameraMoved
+from tiledet.live.stream import TileSearch
 from tiledet.live.tracks import Tracker
+from tiledet.scene.scene import load_scene
+from tiledet.scene.tiling import tile_floor
 from tiledet.synth.conditions import relit, shifted
 from tiledet.synth.film import SENSOR
+from tiledet.tiles.partial import PartialDetector
+from tiledet.training.tiles import untrained
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +49,21 @@ def test_the_gate_opens_on_change_and_on_known_people_but_not_on_shadow():
     frame[:30, :40], frame[:80, 100:140], frame[:10, 200:240] = (200, 20, 20), 105, (200, 20, 20)
     assert gate(frame, nobody).tolist() == [True, False, False]
     assert gate(frame, np.array([[200, 0, 240, 80]])).tolist() == [True, False, True]
+
+
+def test_a_window_over_many_chunks_scores_behind_the_gate_as_in_a_whole_frame(parlour, shots, monkeypatch):
+    scene, recipe = load_scene(parlour), load_settings("train", ["recipe=paper"])["recipe"]
+    module = untrained(scene, tile_floor(scene, **recipe["tiling"]), recipe).eval().requires_grad_(False)
+    module.bank.own.normal_(0, 0.03, generator=torch.Generator().manual_seed(0))
+    module.bank.bias.zero_()
+    frame, partial = shots[0].image, PartialDetector(module)
+    look, tiles = module.look(torch.from_numpy(frame)), torch.arange(len(module.seats))
+    for tile in (0, 1, 2, len(tiles) // 2, len(tiles) - 1):
+        monkeypatch.setattr(Gate, "__call__", lambda *_, tile=tile: (tiles == tile).numpy())
+        search = TileSearch(module, scene, partial, torch.from_numpy, min_score=0)
+        search(frame, 0)
+        _, scores, *_ = module.find(look, look, enabled=tiles == tile)
+        assert search(frame, 0.1).scores.tolist() == pytest.approx([scores[tile].item()], abs=0.01)
 
 
 def test_people_who_are_there_from_the_start_and_never_move_stay(detector, shot):

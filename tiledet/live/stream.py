@@ -64,7 +64,10 @@ class TileSearch:
         self._background = Background(detector) if detector.background_cue else None
         self._empty_look = detector.background
         self._shift_watch, self._shift = ShiftWatch(scene.background), np.zeros(2)
-        reach = np.array([-2, detector.columns // 2, detector.columns + 1])  # The learned layer looks aside.
+        # A column in each chunk of a window, and to either side of it, where the learned layer looks too.
+        reach = np.append(
+            np.arange(-2, detector.columns + 1, detector.columns_per_chunk), detector.columns + 1
+        )
         columns = detector.corners[:, :1].numpy(force=True) + reach
         self._chunk_count = detector.look.inside.shape[1]
         self._chunks_of_tiles = (columns // detector.columns_per_chunk).clip(0, self._chunk_count - 1)
