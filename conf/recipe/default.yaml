@@ -27,7 +27,7 @@ people: # synth/composer.py
   clutter: 0.25
   furniture: true
 
-effort_with_seats: 2.0 # times the frames and the steps below, since there are two postures to learn
+effort_with_seats: 3.0 # times the frames and the steps below, since there are two postures to learn
 
 frames: # training/frames.py
   people: 24000

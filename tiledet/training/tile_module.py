@@ -145,9 +145,10 @@ class TileModule(L.LightningModule):
     def _box_errors(self, found: Tensor, true: Tensor) -> Tensor:
         """(K,) the sides' errors as shares of the box. Past the frame's edge, a side is right anywhere."""
         limits = self.detector.limits
-        clipped = true.clamp(min=0).minimum(limits)
-        errors = torch.where(true == clipped, found, found.clamp(min=0).minimum(limits)) - clipped
-        sizes = (clipped[:, 2:] - clipped[:, :2]).maximum((true[:, 2:] - true[:, :2]) / 2).repeat(1, 2)
+        clipped, shown = (boxes.clamp(min=0).minimum(limits) for boxes in (true, found))
+        errors = torch.where(true == clipped, found, shown) - clipped
+        # Of the box found: as shares of the true one, large boxes would count less and all come out small.
+        sizes = (shown[:, 2:] - shown[:, :2]).maximum((found[:, 2:] - found[:, :2]) / 2).detach().repeat(1, 2)
         return F.smooth_l1_loss(errors / sizes, torch.zeros_like(errors), beta=0.05, reduction="none").sum(1)
 
     def detect(self, batch: Batch) -> tuple[Detections, Truth]:
