@@ -51,7 +51,8 @@ def people(title: str, detector, frames: int) -> None:
         curve = score_boxes(
             found, [shot.truth(kinds(shot)[kind]) for shot in shots], composer.camera.size
         ).curve
-        print(f"{title}, {kind}: AP {curve.ap:.3f} on {curve.people} people", flush=True)
+        if curve.people:
+            print(f"{title}, {kind}: AP {curve.ap:.3f} on {curve.people} people", flush=True)
 
 
 def empty_chairs(detector, frames: int = 20) -> None:
@@ -109,7 +110,7 @@ def main() -> None:
     parser = footage.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--set", nargs="+", default=[], metavar="key=value", help="train with these settings")
-    parser.add_argument("--frames", type=int, default=60)
+    parser.add_argument("--frames", type=int, default=400)
     parser.add_argument("--eager", action="store_true")
     args = parser.parse_args()
     bench = footage.Bench(args.data, args.work)
