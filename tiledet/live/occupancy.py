@@ -11,7 +11,7 @@ from tiledet.scene.polygons import inside
 from tiledet.scene.room import Line, Point, Room, Zone
 
 DEFAULT_HOLD = 1.0  # s
-LINE_MARGIN = 0.3  # m past a line before it counts as crossed, so that standing on it counts nothing
+LINE_MARGIN = 0.4  # m past a line before it counts as crossed: a track overshoots when someone turns on it
 LINE_MEMORY = 10.0  # s for which the side of an unseen track is kept
 LONG_OUTAGE = 60.0  # s after which whoever sits in a seat may be someone else
 
