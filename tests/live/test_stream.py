@@ -51,6 +51,17 @@ def test_the_gate_opens_on_change_and_on_known_people_but_not_on_shadow():
     assert gate(frame, np.array([[200, 0, 240, 80]])).tolist() == [True, False, True]
 
 
+def test_the_gate_opens_on_people_who_are_tiny_in_a_large_frame():
+    boxes = np.array([[x, 500, x + 12, 536] for x in range(100, 3000, 97)])
+    gate, frame = Gate(boxes, (3840, 1080)), np.full((1080, 3840, 3), 150, np.uint8)
+    for _ in range(20):
+        gate(frame, boxes[:0])
+    assert gate(frame, boxes).all()
+    for left, top, right, bottom in boxes:
+        frame[top:bottom, left:right] = (200, 20, 20)
+    assert gate(frame, boxes[:0]).all()
+
+
 def test_a_window_over_many_chunks_scores_behind_the_gate_as_in_a_whole_frame(parlour, shots, monkeypatch):
     scene, recipe = load_scene(parlour), load_settings("train", ["recipe=paper"])["recipe"]
     module = untrained(scene, tile_floor(scene, **recipe["tiling"]), recipe).eval().requires_grad_(False)

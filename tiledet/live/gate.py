@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 SIDE = 128  # pixels along the longer side of the picture that the gate sees
+LEAST_LENGTH = 5  # of a tile's box in that picture, which is made larger if need be
 MIN_SHARE = 0.2  # of a tile's box that has to be foreground
 SHADOW = 127  # MOG2's mark for a pixel that has only darkened
 
@@ -12,7 +13,9 @@ class Gate:
     """Zivkovic's mixture model with shadow detection, for tiles with `boxes` (T, 4) in frames of `size`."""
 
     def __init__(self, boxes: np.ndarray, size: tuple[int, int]) -> None:
-        self._size = tuple(max(round(side * SIDE / max(size)), 1) for side in size)
+        shortest = (boxes[:, 2:] - boxes[:, :2]).max(1).min()
+        zoom = max(SIDE / max(size), LEAST_LENGTH / max(shortest, LEAST_LENGTH))
+        self._size = tuple(max(round(side * zoom), 1) for side in size)
         self._scale = np.tile(np.divide(self._size, size), 2)
         self._mixture = cv2.createBackgroundSubtractorMOG2(history=300, varThreshold=25, detectShadows=True)
         self._mixture.setNMixtures(3)
