@@ -45,7 +45,7 @@ def footage(folder, levels):
 def test_new_lines_need_no_training_and_ctrl_c_keeps_the_summary(detector, parlour, tmp_path, capsys):
     scene = shutil.copytree(parlour, tmp_path / "scene")
     with (scene / "scene.yaml").open("a") as file:
-        file.write("lines: [{id: door, start: [2.5, 0], end: [2.5, 4]}]\n")
+        file.write("lines: [{id: door, start: [2.4, 0], end: [2.4, 4]}]\n")
     frames = footage(tmp_path / "frames", [10, 20, 30, 40, MOVED, INTERRUPTED])
     assert main(["watch", "model", frames, "--scene", str(scene), "--summary", str(tmp_path / "out")]) == 130
 
