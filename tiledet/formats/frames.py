@@ -209,7 +209,7 @@ def _video_source(path: Path, fps: float | None) -> Source:
 
     def decode() -> Generator[Frame, None, None]:
         count, damaged, time = 0, 0, -1 / own_fps
-        jumps, first_jump = 0, 0
+        jumps: list[int] = []  # the frames after which time skips ahead
         with _capture(path) as capture:
             while damaged < MAX_DAMAGED:
                 if (bgr := capture.read()[1]) is None:
@@ -220,7 +220,7 @@ def _video_source(path: Path, fps: float | None) -> Source:
                     logger.warning("%s: is damaged after frame %d; frames left out: %d", path, count, damaged)
                     count, damaged = count + damaged, 0
                 elif count and stamp - time > 1.5 / own_fps:
-                    jumps, first_jump = jumps + 1, first_jump or count
+                    jumps.append(count)
                 time = stamp if stamp > time else time + 1 / own_fps  # raw streams carry no stamps
                 rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
                 yield Frame(count + 1, count / fps if fps else time, rgb)
@@ -233,8 +233,8 @@ def _video_source(path: Path, fps: float | None) -> Source:
             logger.warning(
                 "%s: ends after frame %d of %d, so it may be cut off or damaged", path, count, length
             )
-        elif count < length and 0 < jumps < RARE_JUMPS * count:
-            logger.warning("%s: time jumps after frame %d, so frames may be missing there", path, first_jump)
+        elif count < length and 0 < len(jumps) < RARE_JUMPS * count:
+            logger.warning("%s: time jumps after frame %d, so frames may be missing there", path, jumps[0])
 
     return Source(
         name=str(path),
