@@ -16,9 +16,11 @@ def data():
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
+    """A fresh cache, unless TILEDET_TEST_CACHE names one that keeps renders and models from run to run."""
+    folder = Path(os.environ.get("TILEDET_TEST_CACHE") or tmp_path_factory.mktemp("cache"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TILEDET_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
+        patch.setenv("TILEDET_CACHE", str(folder))
+        yield folder
 
 
 @pytest.fixture(scope="session")
@@ -52,11 +54,11 @@ def tiny():
 
 
 @pytest.fixture(scope="session")
-def model(parlour, tmp_path_factory):
+def model(parlour, own_cache):
     """A model of the parlour that is trained well enough to find people."""
     from tiledet.cli.main import main
 
-    path = tmp_path_factory.mktemp("models") / "parlour.tiledet"
+    path = own_cache / "parlour.tiledet"
     brief = [
         "recipe.people.renders=150",
         "recipe.frames.people=4000",
@@ -64,7 +66,7 @@ def model(parlour, tmp_path_factory):
         "recipe.fit.epochs=2",
         "recipe.effort_with_seats=1",
     ]
-    assert main(["train", str(parlour), "-o", str(path), *brief]) == 0
+    assert path.exists() or main(["train", str(parlour), "-o", str(path), *brief]) == 0
     return path
 
 

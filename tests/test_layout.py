@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "tiledet"
-ORDER = """errors detections selection formats scene synth tiles ism live deploy
-evaluation draw training survey editor cli"""
+ORDER = """errors detections selection formats scene synth tiles ism tracking live deploy
+evaluation draw training survey editor service cli"""
 SOLE_USERS = {"pytorch3d": "synth", "anny": "synth", "lightning": "training", "hydra": "cli"}
 
 

@@ -13,12 +13,12 @@ from tiledet.live.background import Background
 from tiledet.live.gate import Gate
 from tiledet.live.shift import CameraMoved
 from tiledet.live.stream import TileSearch
-from tiledet.live.tracks import Tracker
 from tiledet.scene.scene import load_scene
 from tiledet.scene.tiling import tile_floor
 from tiledet.synth.conditions import relit, shifted
 from tiledet.synth.film import SENSOR
 from tiledet.tiles.partial import PartialDetector
+from tiledet.tracking.tracker import Tracker
 from tiledet.training.tiles import untrained
 
 

@@ -12,6 +12,7 @@ from tiledet.errors import InputError
 # Each has a module of its name here, with `add_arguments(parser)` and `run(args)`.
 COMMANDS = {
     "demo": "train, detect and score in a built-in synthetic restaurant",
+    "setup": "go from a camera's footage to a model, with a report on it",
     "init": "make a scene from a camera's footage",
     "edit": "edit a scene in the browser",
     "preview": "draw a scene's tiles, furniture and training samples",
@@ -19,6 +20,9 @@ COMMANDS = {
     "train-ism": "train the Implicit Shape Model baseline",
     "detect": "find the people in a video, an image or a folder",
     "watch": "report tracks, seats and zones live, as JSON lines",
+    "align": "put a site's cameras into one floor's coordinates",
+    "serve": "run a site's cameras, with a live page, lasting counts and MQTT",
+    "report": "write a site's stored counts as CSV or HTML",
     "evaluate": "score detections against the truth",
     "export": "write a model as TorchScript or ONNX",
 }

@@ -13,10 +13,10 @@ from tiledet.detections import DEFAULT_MIN_SCORE, Detections
 from tiledet.errors import InputError
 from tiledet.formats.frames import check_frame_size
 from tiledet.live.stream import Stream, TileSearch
-from tiledet.live.tracks import WEAK_SCORE
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.partial import PartialDetector
+from tiledet.tracking.tracker import WEAK_SCORE
 
 Image = np.ndarray | Tensor
 

@@ -11,9 +11,9 @@ from tiledet.detections import UNKNOWN, Detections
 from tiledet.live.background import Background
 from tiledet.live.gate import Gate
 from tiledet.live.shift import CameraMoved, ShiftWatch
-from tiledet.live.tracks import WEAK_SCORE, Tracker
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
+from tiledet.tracking.tracker import WEAK_SCORE, Tracker
 
 NOMINAL_FPS = 10  # for frames that come without a time
 # When both have passed, the whole view is searched whatever the gate says, and the background learns.

@@ -153,21 +153,36 @@ class Area(Entry):
     id: Name | None = None
 
 
-class Zone(Entry):
+class Limits(Entry):
+    """How many people a place may hold, and for how many seconds each, before an event is raised."""
+
+    capacity: int | None = Field(None, ge=0, le=100_000)
+    longest_stay: float | None = Field(None, gt=0)
+
+
+class Zone(Limits):
     id: Name
     polygon: Polygon
 
 
 class Line(Entry):
+    """`left` and `right` name its sides, as seen by someone who looks from `start` to `end`."""
+
     id: Name
     start: Point
     end: Point
+    left: Name = "left"
+    right: Name = "right"
 
 
 class Room(Entry):
     """All of a scene file but the camera and the background.
 
-    `unsure` lists xyxy boxes of the background that may hold a person, and so give no negatives.
+    Attributes:
+        unsure: xyxy boxes of the background that may hold a person, and so give no negatives.
+        proposed_seats: where people were seen to sit. They count for nothing until they are moved to `seats`.
+        walked: floor points where people were seen on their feet.
+        distance_error: the share by which distances on the floor may be off, if the camera was fitted.
     """
 
     floor: Polygon | None = None
@@ -179,6 +194,9 @@ class Room(Entry):
     zones: list[Zone] = []
     lines: list[Line] = []
     unsure: list[ImageBox] = []
+    proposed_seats: list[Seat] = []
+    walked: list[Point] = Field([], max_length=5000)
+    distance_error: float | None = Field(None, ge=0, le=10)
 
     @property
     def all_seats(self) -> list[Seat]:

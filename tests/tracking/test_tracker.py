@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from tiledet.detections import SITTING, STANDING, Detections
-from tiledet.live.tracks import Tracker
+from tiledet.tracking.tracker import Tracker
 
 SIZE = (1000, 600)
 

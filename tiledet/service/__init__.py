@@ -1,0 +1,1 @@
+"""A site of cameras: its file, its store, and the ways in which its state is served."""

@@ -1,0 +1,1 @@
+"""People over time, in metres, from one camera or several."""
