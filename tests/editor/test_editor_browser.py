@@ -12,7 +12,8 @@ from werkzeug.serving import make_server
 
 from tiledet import load
 from tiledet.cli.main import main
-from tiledet.editor.server import LOOPBACK, create_app
+from tiledet.editor.guard import LOOPBACK
+from tiledet.editor.server import create_app
 from tiledet.scene.scene import load_scene
 
 TO_SCREEN = """

@@ -9,7 +9,8 @@ from threading import Thread
 
 from werkzeug.serving import make_server
 
-from tiledet.editor.server import LOOPBACK, create_app
+from tiledet.editor.guard import LOOPBACK
+from tiledet.editor.server import create_app
 from tiledet.errors import InputError
 from tiledet.scene.scene import scene_file
 

@@ -6,12 +6,13 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-from flask import Flask, Response, abort, request, send_file
+from flask import Flask, Response, request, send_file
 from PIL import Image
 from pydantic import Field, ValidationError
 
 from tiledet.editor.draft import Draft, build_camera, open_draft, plain, save_draft
 from tiledet.editor.ground import survey_ground
+from tiledet.editor.guard import guard
 from tiledet.editor.merge import Conflict, Side
 from tiledet.editor.wireframes import draw_person, draw_room, draw_sketch, finite
 from tiledet.errors import InputError
@@ -19,14 +20,6 @@ from tiledet.scene.camera import Camera
 from tiledet.scene.floor_points import camera_from_points
 from tiledet.scene.room import Entry, FurnitureSize, Point, Room
 from tiledet.scene.scene import PERSON_HEIGHT, Mounting
-
-LOOPBACK = "127.0.0.1"
-HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
 
 Json = dict[str, Any]
 
@@ -70,10 +63,9 @@ def create_app(path: Path) -> Flask:
     """The editor of the scene file `path`. A file that cannot be opened raises InputError at once."""
     opened, saving = open_draft(path), Lock()
     app = Flask(__name__)
-    app.config.update(TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=4_000_000)
+    app.config["MAX_CONTENT_LENGTH"] = 4_000_000
     app.json.sort_keys = False  # type: ignore[attr-defined]
-    app.before_request(_refuse_other_sites)
-    app.after_request(_with_headers)
+    guard(app)
     app.register_error_handler(InputError, lambda error: ({"error": str(error)}, 400))
     app.register_error_handler(OSError, lambda error: ({"error": f"{error.filename}: {error.strerror}"}, 500))
     app.register_error_handler(ValidationError, lambda error: ({"error": _first_mistake(error)}, 400))
@@ -156,19 +148,6 @@ def create_app(path: Path) -> Flask:
             return reopen() | {"merged": merged}
 
     return app
-
-
-def _refuse_other_sites() -> None:
-    """Flask checks Host, against DNS rebinding. Browsers name the sender of every POST in Origin."""
-    if request.headers.get("Origin", f"http://{request.host}") != f"http://{request.host}":
-        abort(403)
-    if request.path != "/" and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
-        abort(403)
-
-
-def _with_headers(response: Response) -> Response:
-    response.headers.update(HEADERS)
-    return response
 
 
 def _first_mistake(error: ValidationError) -> str:
