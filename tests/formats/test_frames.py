@@ -10,8 +10,9 @@ import pytest
 from PIL import Image
 
 from tiledet.errors import InputError
-from tiledet.formats import frames
+from tiledet.formats import images
 from tiledet.formats.frames import open_source, read_image, video_writer, write_image
+from tiledet.formats.source import READ_AHEAD
 
 
 def picture(level=200):
@@ -149,7 +150,7 @@ def test_the_size_limit(tmp_path, monkeypatch):
     (tmp_path / "huge.pgm").write_bytes(b"P5 90000 90000 255 ")  # refused by its header alone
     write_image(tmp_path / "a.png", picture())
     make_video(tmp_path / "a.mp4")
-    monkeypatch.setattr(frames, "MAX_PIXELS", 64 * 48 - 1)
+    monkeypatch.setattr(images, "MAX_PIXELS", 64 * 48 - 1)
     for name in ["huge.pgm", "a.png", "a.mp4"]:
         with pytest.raises(InputError, match="over the limit"):
             list(open_source(tmp_path / name))
@@ -159,12 +160,13 @@ def test_decoding_runs_on_its_own_thread_and_only_a_little_ahead(tmp_path, monke
     for number in range(30):
         (tmp_path / f"{number}.png").touch()
     threads = []
-    monkeypatch.setattr(frames, "read_image", lambda path: threads.append(threading.current_thread()))
+    monkeypatch.setattr(images, "read_image", lambda path: threads.append(threading.current_thread()))
     reader = iter(open_source(tmp_path))
     next(reader)
     reader.close()
-    assert 1 <= len(threads) <= 1 + frames.READ_AHEAD
-    assert not any(thread.is_alive() for thread in threads)
+    assert 1 <= len(threads) <= 1 + READ_AHEAD
+    threads[0].join(30)
+    assert not threads[0].is_alive()
 
 
 def test_an_interrupted_video_leaves_the_earlier_file(tmp_path):

@@ -3,26 +3,47 @@
 import logging
 import os
 import re
-import warnings
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
 
 from tiledet.errors import InputError
 from tiledet.formats.atomic import atomic_path
+from tiledet.formats.camera_feed import CameraFeed
+from tiledet.formats.images import (
+    DEFAULT_FPS,
+    IMAGE_SUFFIXES,
+    Images,
+    check_frame_size,
+    has_same_aspect,
+    list_images,
+    natural_key,
+    read_image,
+    write_image,
+)
+from tiledet.formats.source import Events, Frame, Offline, Online, Source
 
-MAX_PIXELS = 64_000_000  # 8K video has 33 million
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-DEFAULT_FPS = 1.0  # for images, which carry no time
-READ_AHEAD = 4  # frames
+__all__ = [
+    "IMAGE_SUFFIXES",
+    "Events",
+    "Frame",
+    "Offline",
+    "Online",
+    "Source",
+    "check_frame_size",
+    "has_same_aspect",
+    "list_images",
+    "natural_key",
+    "open_source",
+    "read_image",
+    "video_writer",
+    "write_image",
+]
+
 MAX_DAMAGED = 250  # OpenCV answers alike for a damaged frame and for the end: this many in a row are the end
 RARE_JUMPS = 0.05  # of the frames: a video whose time jumps more often just has a varying rate
 
@@ -33,51 +54,13 @@ os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """A picture, its place in the source (from 1) and its time in seconds."""
-
-    number: int
-    time: float
-    image: np.ndarray
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """(width, height)"""
-        return self.image.shape[1], self.image.shape[0]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Source:
-    """Frames in order. A recorded source starts from its first frame each time that it is iterated.
-
-    Attributes:
-        name: fit for logs, so without a password.
-        length: the number of frames that the source announces, if it does.
-        files: the files that are read, which no output may replace.
-    """
-
-    name: str
-    length: int | None
-    ask_fps: Callable[[], float]
-    frames: Callable[[], Iterator[Frame]]
-    files: tuple[Path, ...] = ()
-    is_live: bool = False
-
-    @property
-    def fps(self) -> float:
-        """The average frames a second. Asking a camera takes a connection, so it is done only on demand."""
-        return self.ask_fps()
-
-    @property
-    def is_sequence(self) -> bool:
-        return self.length != 1
-
-    def __iter__(self) -> Iterator[Frame]:
-        return self.frames()
-
-
-def open_source(text: str | Path, fps: float | None = None) -> Source:
+def open_source(
+    text: str | Path,
+    fps: float | None = None,
+    *,
+    pixel_aspect: float | str | None = None,
+    trust: Path | str | None = None,
+) -> Source:
     """Open a video, an image, a folder of images, a stream URL or a camera index.
 
     `fps` spaces a recorded source's frames evenly, in place of any times that it carries.
@@ -86,57 +69,12 @@ def open_source(text: str | Path, fps: float | None = None) -> Source:
         raise InputError(f"the frame rate must be above 0, not {fps}")
     path = Path(text)
     if re.match(r"[a-zA-Z][\w+.-]+://", str(text)) or (str(text).isdecimal() and not path.exists()):
-        from tiledet.formats.camera_feed import CameraFeed  # which imports this module
-
-        feed = CameraFeed(str(text))
-        return Source(name=feed.name, length=None, ask_fps=lambda: feed.fps, frames=feed.frames, is_live=True)
+        return CameraFeed(str(text))
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if path.is_dir():
-        return _image_source(path, list_images(path), fps or DEFAULT_FPS)
-    if path.suffix.lower() in IMAGE_SUFFIXES:
-        return _image_source(path, [path], fps or DEFAULT_FPS)
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return Images(path, fps)
     return _video_source(path, fps)
-
-
-def list_images(folder: Path) -> list[Path]:
-    """A folder's images in natural order, 2 before 10. Hidden files and other kinds are left out."""
-    images = [
-        path
-        for path in sorted(folder.iterdir())
-        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".") and path.is_file()
-    ]
-    if not images:
-        raise InputError(f"{folder}: holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
-    return sorted(images, key=lambda path: natural_key(path.stem))
-
-
-def read_image(path: Path | str) -> np.ndarray:
-    """An image of any depth or colour model, turned upright as its EXIF says. Transparency is dropped."""
-    with Path(path).open("rb") as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="PIL")
-        try:
-            image = Image.open(file)
-            check_frame_size(path, *image.size)
-            ImageOps.exif_transpose(image, in_place=True)
-            if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip at 255
-                return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
-            return np.array(image.convert("RGB"))
-        except InputError:
-            raise
-        except Image.DecompressionBombError as error:
-            raise InputError(f"{path}: is over the limit of {MAX_PIXELS:,} pixels a frame") from error
-        except (OSError, SyntaxError, ValueError) as error:
-            raise InputError(f"{path}: is damaged, or not an image") from error
-
-
-def write_image(path: Path | str, rgb: np.ndarray) -> None:
-    """Save in the format that the suffix names."""
-    path = Path(path)
-    if path.suffix.lower() not in IMAGE_SUFFIXES:
-        raise InputError(f"{path}: an image's name must end in {' '.join(sorted(IMAGE_SUFFIXES))}")
-    with atomic_path(path) as scratch:
-        Image.fromarray(rgb).save(scratch, quality=95)
 
 
 @contextmanager
@@ -163,43 +101,6 @@ def video_writer(path: Path | str, fps: float) -> Iterator[Callable[[np.ndarray]
         cleanup.callback(written.release)
         if not written.isOpened() or written.get(cv2.CAP_PROP_FRAME_COUNT) != count:
             raise InputError(f"{path}: the video could not be written; is the disk full?")
-
-
-def has_same_aspect(first: tuple[int, int], second: tuple[int, int]) -> bool:
-    """Whether one (width, height) is the other scaled, but for rounding."""
-    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= 0.01
-
-
-def check_frame_size(name: Path | str, width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"{name}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels a frame")
-
-
-def natural_key(name: str) -> list[int | str]:
-    """Sorts names as people count, with 2 before 10."""
-    parts = re.split(r"(\d{1,100})", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def _image_source(path: Path, images: list[Path], fps: float) -> Source:
-    def decode() -> Generator[Frame, None, None]:
-        damaged = 0
-        for index, image in enumerate(images):
-            try:
-                yield Frame(index + 1, index / fps, read_image(image))
-            except InputError as error:
-                damaged += 1
-                if damaged == len(images):
-                    raise
-                logger.warning("%s; frame %d is left out", error, index + 1)
-
-    return Source(
-        name=str(path),
-        length=len(images),
-        ask_fps=lambda: fps,
-        frames=lambda: _read_ahead(decode()),
-        files=tuple(images),
-    )
 
 
 def _video_source(path: Path, fps: float | None) -> Source:
@@ -236,13 +137,13 @@ def _video_source(path: Path, fps: float | None) -> Source:
         elif count < length and 0 < len(jumps) < RARE_JUMPS * count:
             logger.warning("%s: time jumps after frame %d, so frames may be missing there", path, jumps[0])
 
-    return Source(
-        name=str(path),
-        length=length or None,
-        ask_fps=lambda: fps or own_fps,
-        frames=lambda: _read_ahead(decode()),
-        files=(path,),
-    )
+    class Video(Source):
+        def read(self, stop: object) -> Generator[Frame, None, None]:
+            return decode()
+
+    source = Video()
+    source.name, source.length, source.fps, source.files = str(path), length or None, fps or own_fps, (path,)
+    return source
 
 
 @contextmanager
@@ -263,12 +164,3 @@ def _capture(path: Path) -> Iterator[cv2.VideoCapture]:
 def _for_ffmpeg(path: Path) -> Any:
     """Absolute, or a name with a colon reads as a protocol; and bytes, since not every name is UTF-8."""
     return os.fsencode(path.absolute())
-
-
-def _read_ahead(frames: Generator[Frame, None, None]) -> Iterator[Frame]:
-    """Decode on another thread, at most `READ_AHEAD` frames ahead of the consumer."""
-    with closing(frames), ThreadPoolExecutor(1, "decode") as decoder:
-        pending = deque(decoder.submit(next, frames, None) for _ in range(READ_AHEAD))
-        while (frame := pending.popleft().result()) is not None:
-            pending.append(decoder.submit(next, frames, None))
-            yield frame

@@ -1,0 +1,29 @@
+"""The SOURCE argument and its options, alike in every command that reads frames."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from tiledet.formats.frames import Source, open_source
+
+
+def add_source_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a video, image, folder, stream URL or camera index")
+    options = parser.add_argument_group("the source")
+    options.add_argument(
+        "--fps",
+        type=float,
+        metavar="F",
+        help="frames a second of a folder (default: 1), or of a video whose own rate is wrong",
+    )
+    options.add_argument(
+        "--pixel-aspect",
+        metavar="W:H",
+        help="a pixel's width to its height, such as 12:11, where the video's tag is missing or wrong",
+    )
+    options.add_argument(
+        "--trust", type=Path, metavar="PEM", help="a camera's own certificate, for https, rtsps and rtmps"
+    )
+
+
+def source_from(args: Namespace) -> Source:
+    return open_source(args.source, args.fps, pixel_aspect=args.pixel_aspect, trust=args.trust)
