@@ -12,27 +12,12 @@ from pathlib import Path
 import footage
 import numpy as np
 import peers
+import scoring
 
 import tiledet
-from tiledet.detections import Detections
-from tiledet.evaluation.metrics import score_best_scaling, score_boxes, score_floor
 from tiledet.formats.truth import Truth
 from tiledet.scene.polygons import inside
 from tiledet.scene.scene import Scene
-
-
-def on_boxes(found: list[Detections], truth: list[Truth], size: tuple[int, int]) -> str:
-    curve, unscaled = score_best_scaling(found, truth, size).curve, score_boxes(found, truth, size).curve
-    moda = f"MODA {curve.at().moda:.3f} (best {curve.best_moda.moda:.3f})"
-    return f"AP {curve.ap:.3f} (unscaled {unscaled.ap:.3f}), {moda}"
-
-
-def on_floor(found: list[Detections], truth: list[Truth]) -> str:
-    score = score_floor(found, truth)
-    return (
-        f"F1 {score.curve.at().f1:.3f} (best {score.curve.best_f1.f1:.3f}), AP {score.curve.ap:.3f}, "
-        f"posture {score.posture_accuracy():.3f}, floor error {score.floor_error():.2f} m"
-    )
 
 
 def on_patch(truth: Truth, scene: Scene) -> Truth:
@@ -44,7 +29,7 @@ def on_patch(truth: Truth, scene: Scene) -> Truth:
 
 def main() -> None:
     parser = footage.parser(__doc__)
-    parser.add_argument("--only", nargs="+", choices=footage.FOOTAGE, default=footage.FOOTAGE)
+    parser.add_argument("--only", nargs="+", choices=footage.LABELLED, default=footage.LABELLED)
     parser.add_argument("--set", nargs="+", default=[], metavar="key=value", help="train with these settings")
     parser.add_argument("--yolox", type=Path, metavar="ONNX")
     parser.add_argument("--hog", action="store_true")
@@ -61,14 +46,12 @@ def main() -> None:
         is_patch = args.patch and name in footage.PATCHES
         model = (bench.patch_model if is_patch else bench.model)(name, args.set)
         detector = tiledet.load(model, min_score=0.02, compiled=not args.eager)
-        size, truth = detector.scene.camera.size, bench.truth(name)
-        if is_patch:
-            truth = [on_patch(people, detector.scene) for people in truth]
         runs = {
             "tiledet": (bench.streamed(detector, name), 1),
             "tiledet, stills": ([detector(frame) for frame in bench.frames(name)], 1),
         }
-        has_boxes = not name.startswith("cam")  # The peers give no floor positions to score.
+        # The peers give no floor positions to score.
+        has_boxes = footage.FOOTAGE[name].rule not in (scoring.on_floor, scoring.on_street)
         rivals = {
             "YOLOX-nano": args.yolox and (peers.YoloxNano(args.yolox), 1),
             "OpenCV HOG": args.hog and (peers.OpenCvHog(footage.FOOTAGE[name].hog_zoom), args.every),
@@ -81,7 +64,11 @@ def main() -> None:
         if any(step > 1 for _, step in runs.values()):
             runs["tiledet, same frames"] = runs["tiledet"][0][:: args.every], args.every
         for label, (found, step) in runs.items():
-            figures = on_boxes(found, truth[::step], size) if has_boxes else on_floor(found, truth)
+            if is_patch:
+                truth = [on_patch(people, detector.scene) for people in bench.truth(name)[::step]]
+                figures = scoring.on_boxes(found, truth, bench.size(name))
+            else:
+                figures = bench.score(name, found, slice(None, None, step))
             print(f"{name:<11}{label:<21}{len(found):>4} frames  {figures}", flush=True)
 
 

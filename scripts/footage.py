@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import scoring
+import torch
 from cafe_truth import write_floor_truth
 
 from tiledet.detections import Detections
 from tiledet.formats.frames import open_source
 from tiledet.formats.truth import Truth, read_truth
+from tiledet.scene.calibration import read_calibration
+from tiledet.scene.camera import Camera
 
 _MEASURE = """
 import resource, subprocess, sys, time
@@ -24,22 +28,38 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 @dataclass(frozen=True)
 class Footage:
-    """`hog_zoom` brings its people to about the size that OpenCV's HOG was trained for."""
+    """A sequence, filmed at `fps`, whose `labels` are scored by `rule`.
+
+    `hog_zoom` brings its people to about the size that OpenCV's HOG was trained for.
+    """
 
     folder: str
     source: str
-    labels: str
     fps: float
-    hog_zoom: float
+    labels: str | None = None
+    rule: scoring.Rule | None = None
+    hog_zoom: float = 1
 
 
 FOOTAGE = {
-    "s2l1": Footage("pets09-s2l1", "video.avi", "gt.txt", 7, 2),
-    "s2l2": Footage("pets09-s2l2", "frames", "gt.xml", 7, 2),
-    "stadtmitte": Footage("tud-stadtmitte", "frames", "gt.txt", 25, 1),
-    "cam0": Footage("cafe/cam0", "frames", "../people.csv", 0.5, 0.4),
-    "cam1": Footage("cafe/cam1", "frames", "../people.csv", 0.5, 0.4),
+    "s2l1": Footage("pets09-s2l1", "video.avi", 7, "gt.txt", scoring.on_boxes, hog_zoom=2),
+    "view6": Footage("pets09-s2l1-view6", "video.mp4", 7, "../pets09-s2l1/gt.txt", scoring.on_street),
+    "s2l2": Footage("pets09-s2l2", "frames", 7, "gt.xml", scoring.on_boxes, hog_zoom=2),
+    "stadtmitte": Footage("tud-stadtmitte", "frames", 25, "gt.txt", scoring.on_boxes),
+    "campus": Footage("tud-campus", "frames", 25, "gt.txt", scoring.on_boxes),
+    "kitti": Footage("kitti-17", "video.mp4", 10, "gt.txt", scoring.on_near_boxes),
+    "mall": Footage("mall", "video.mp4", 2, "heads.csv", scoring.on_heads, hog_zoom=2),
+    "cam0": Footage("cafe/cam0", "frames", 0.5, "../people.csv", scoring.on_floor, hog_zoom=0.4),
+    "cam1": Footage("cafe/cam1", "frames", 0.5, "../people.csv", scoring.on_floor, hog_zoom=0.4),
+    "one-by-one": Footage("one-by-one", "video.mp4", 10, "boxes.txt", scoring.on_visible_boxes),
+    "corridor": Footage("clips/corridor", "video.mp4", 25, "boxes.txt", scoring.on_visible_boxes),
+    "hall": Footage("clips/hall", "video.mp4", 30, "boxes.txt", scoring.on_visible_boxes),
+    "workshop": Footage("clips/workshop", "video.mp4", 15, "boxes.txt", scoring.on_visible_boxes),
+    "sofa": Footage("clips/sofa", "video.mp4", 12, "boxes.txt", scoring.on_visible_boxes),
+    "overhead": Footage("clips/overhead", "video.mp4", 30),
+    "traffic": Footage("clips/traffic", "video.mp4", 25),
 }
+LABELLED = [name for name, footage in FOOTAGE.items() if footage.labels]
 # About 100 square metres of the paving, since the paper's tiles cannot cover a whole street.
 _JUNCTION = [[-12, -13], [-2, -13], [-2, -3], [-12, -3]]
 PATCHES = {"s2l1": _JUNCTION, "s2l2": _JUNCTION, "stadtmitte": [[3, 1], [14, 1], [14, 10], [3, 10]]}
@@ -84,9 +104,8 @@ class Bench:
         if (folder / "scene.yaml").exists():
             return folder
         if not (self.work / name).exists():
-            run_command(
-                "init", self.source(name), "--calibration", folder / "calibration.xml", "-o", self.work / name
-            )
+            given = [word for file in folder.glob("calibration.xml") for word in ("--calibration", file)]
+            run_command("init", self.source(name), *given, "-o", self.work / name)
         return self.work / name
 
     def patch_model(self, name: str, overrides: Sequence[str] = ()) -> Path:
@@ -112,12 +131,40 @@ class Bench:
     def frames(self, name: str) -> Iterator[np.ndarray]:
         return (frame.image for frame in open_source(self.source(name)))
 
+    def size(self, name: str) -> tuple[int, int]:
+        return next(self.frames(name)).shape[1::-1]
+
     def truth(self, name: str) -> list[Truth]:
+        """The people of each frame. Mall's are heads, as boxes of no size."""
         path = self.data / FOOTAGE[name].folder / FOOTAGE[name].labels
-        if path.suffix == ".csv":
+        if path.name == "people.csv":
             write_floor_truth(path, name, path := self.work / f"{name}.csv")
-        labels, count = read_truth(path), open_source(self.source(name)).length or 0
-        return [labels.get(number, Truth.of()) for number in range(1, count + 1)]
+        labels = scoring.read_heads(path) if path.name == "heads.csv" else read_truth(path)
+        count = open_source(self.source(name)).length or 0
+        truth = [labels.get(number, Truth.of()) for number in range(1, count + 1)]
+        if name == "view6":
+            camera = self._camera(name)
+            return [scoring.as_seen_by(camera, people) for people in truth]
+        return truth
+
+    def score(
+        self, name: str, found: Sequence[Detections], frames: slice | Sequence[int] = slice(None)
+    ) -> scoring.Figures:
+        """Score by the sequence's own rule. The first figure is the one to quote.
+
+        Args:
+            found: a `Detections` for each frame, with low scores kept for AP.
+            frames: the indices, from 0, of the frames that `found` is about, if it is not all.
+        """
+        truth = self.truth(name)
+        truth = truth[frames] if isinstance(frames, slice) else [truth[index] for index in frames]
+        if name == "view6":  # Only those whom the first view shows were labelled.
+            camera = self._camera("s2l1")
+            found = [people[torch.from_numpy(scoring.shows(camera, people.positions))] for people in found]
+        return FOOTAGE[name].rule(found, truth, self.size(name))
+
+    def _camera(self, name: str) -> Camera:
+        return read_calibration(self.data / FOOTAGE[name].folder / "calibration.xml")
 
     def streamed(self, detector, name: str) -> list[Detections]:
         stream = detector.stream()

@@ -25,6 +25,30 @@ def leibe_affinity(found: np.ndarray, true: np.ndarray) -> np.ndarray:
     return np.where((distance <= 0.5) & covers, _iou(found, true), np.nan)
 
 
+def visible_affinity(found: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """As `iou_affinity`, for true boxes that hold only what shows of a person.
+
+    Such a box also matches if 60% of it is covered, at an IoU over 0.2, with the tops within a fifth of
+    the detection's height.
+    """
+    iou = _iou(found, true)
+    is_covered = intersection(found, true) >= 0.6 * _area(true)
+    tops_agree = np.abs(found[:, 1] - true[:, 1]) <= (found[:, 3] - found[:, 1]) / 5
+    return np.where((iou >= 0.5) | (is_covered & tops_agree & (iou > 0.2)), iou, np.nan)
+
+
+def head_affinity(found: np.ndarray, heads: np.ndarray) -> np.ndarray:
+    """Minus the distance of (P, 2) heads from the middle of the tops of (P, 4) xyxy boxes, in box heights.
+
+    A head must lie between its box's sides, from a tenth of the height above the top to 0.4 below it.
+    """
+    left, top, right, bottom = found.T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        aside, below = (heads - np.stack([(left + right) / 2, top], axis=1)).T / (bottom - top)
+    fits = (left <= heads[:, 0]) & (heads[:, 0] <= right) & (below >= -0.1) & (below <= 0.4)
+    return np.where(fits, -np.hypot(aside, below), np.nan)
+
+
 def floor_affinity(found: np.ndarray, true: np.ndarray, radius: float = 0.5) -> np.ndarray:
     """Minus the distance between (P, 2) floor positions, where it is at most `radius` metres."""
     distance = np.hypot(*(found - true).T)

@@ -5,11 +5,11 @@ score.curve.ap, score.curve.at(0.5).moda, score.curve.best_moda.moda, score.floo
 """
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,10 +19,22 @@ from tiledet.evaluation import matching
 from tiledet.evaluation.curve import Curve
 from tiledet.formats.truth import Truth
 
-Criterion = Literal["iou", "leibe"]
+Criterion = Literal["iou", "leibe", "visible"]
 Scaling = tuple[float, float]
 WIDTH_SCALINGS = [step / 20 for step in range(8, 33)]  # 0.4 to 1.6
 HEIGHT_SCALINGS = [step / 20 for step in range(12, 29)]  # 0.6 to 1.4
+
+
+class _Criterion(NamedTuple):
+    affinity: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    merit: Callable[[Curve], float]  # by which scalings are compared
+
+
+_CRITERIA = {
+    "iou": _Criterion(matching.iou_affinity, lambda curve: curve.ap),
+    "leibe": _Criterion(matching.leibe_affinity, lambda curve: curve.eer),
+    "visible": _Criterion(matching.visible_affinity, lambda curve: curve.at().f1),
+}
 
 
 class _Pool:
@@ -122,11 +134,11 @@ def score_best_scaling(
     *,
     criterion: Criterion = "iou",
 ) -> Score:
-    """`score_boxes` under the scaling with the best AP, or the best EER for Leibe's criterion."""
+    """`score_boxes` under the scaling that gives the best AP: for "leibe" EER, and for "visible" F1."""
     # Of equally good scalings, the first wins: the nearest to none.
     scalings = sorted(product(WIDTH_SCALINGS, HEIGHT_SCALINGS), key=lambda pair: np.abs(np.log(pair)).sum())
     scores = _score_scalings(_Pool(found, truth), size, criterion, scalings)
-    return max(scores, key=lambda score: score.curve.eer if criterion == "leibe" else score.curve.ap)
+    return max(scores, key=lambda score: _CRITERIA[criterion].merit(score.curve))
 
 
 def score_floor(found: Sequence[Detections], truth: Sequence[Truth], radius: float = 0.5) -> Score:
@@ -139,10 +151,18 @@ def score_floor(found: Sequence[Detections], truth: Sequence[Truth], radius: flo
     return Score(pool, matching.match(pool.pairs, affinity, len(pool.scores), pool.ignore))
 
 
+def score_heads(found: Sequence[Detections], heads: Sequence[ArrayLike]) -> Score:
+    """Match boxes one to one, best score first, to each frame's (N, 2) pixels that mark a head."""
+    pool = _Pool(found, [Truth.of(np.tile(np.reshape(points, (-1, 2)), 2)) for points in heads])
+    detection, person = pool.pairs.T
+    affinity = matching.head_affinity(pool.found("boxes")[detection], pool.true("boxes")[person, :2])
+    return Score(pool, matching.match(pool.pairs, affinity, len(pool.scores), pool.ignore))
+
+
 def _score_scalings(
     pool: _Pool, size: ArrayLike | None, criterion: Criterion, scalings: Sequence[Scaling]
 ) -> Iterator[Score]:
-    affinity_of = {"iou": matching.iou_affinity, "leibe": matching.leibe_affinity}[criterion]
+    affinity_of = _CRITERIA[criterion].affinity
     sizes = np.broadcast_to(np.inf if size is None else size, (pool.frame_count, 2))
     limits = np.tile(sizes, 2)[pool.frames[pool.pairs[:, 0]]]
     found = pool.found("boxes").astype(float)[pool.pairs[:, 0]]
