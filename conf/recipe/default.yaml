@@ -14,6 +14,9 @@ detector: # tiles/detector.py
   depth: 2
   context: 32
   background_cue: true
+  restoring: true
+  least_contrast: 0.05 # as a share of the empty view's
+  most_noise: 65.0 # grey levels, at the empty view's contrast
   rank: 8
   selection: mdl
 

@@ -14,6 +14,9 @@ detector:
   depth: 0
   context: 0
   background_cue: false
+  restoring: false
+  least_contrast: 0.3
+  most_noise: 10.0
   rank: 0
   selection: nms
 

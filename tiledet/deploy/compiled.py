@@ -2,9 +2,11 @@
 
 import hashlib
 import logging
+import os
 import platform
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from torch import Tensor, nn
 
 from tiledet.formats.atomic import atomic_path
 from tiledet.formats.cache import cache_folder, source_digest
+from tiledet.tiles.hog import FusedHog, with_hog
 
 log = logging.getLogger(__name__)
 
@@ -39,26 +42,33 @@ def compiled(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int]
 
     `free` lists the places of the arguments whose length may vary, from 2 up.
     """
-    path = cache_folder("compiled") / f"{_digest(module, example)}.pt2"
-    with FileLock(path.with_suffix(".lock")):
-        try:
-            runner = _load(path, example[0].device)
-        except RuntimeError:  # Not compiled yet, or damaged.
-            from torch._inductor.exc import CppCompileError, InductorError, InvalidCxxCompiler
-
-            try:
-                _compile(module, example, free, path)
-            except (CppCompileError, InductorError, InvalidCxxCompiler) as error:
-                _say_once(str(error).splitlines()[0])
-                return module
-            runner = _load(path, example[0].device)
-        path.touch()
+    try:
+        runner = _cached(module, example, free)
+    except OSError as error:
+        _say_once(f"{error.filename}: {error.strerror}; TILEDET_CACHE can name a folder that can be written")
+        return module
+    except RuntimeError as error:  # Each platform has its own kind for a missing or failing compiler.
+        _say_once(f"a C++ compiler is needed: {str(error).splitlines()[0]}")
+        return module
 
     def run(*inputs: Tensor) -> Any:
         outputs = runner.run([*inputs])
         return outputs if len(outputs) > 1 else outputs[0]
 
     return run
+
+
+def _cached(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int]) -> Any:
+    path, device = cache_folder("compiled") / f"{_digest(module, example)}.pt2", example[0].device
+    with suppress(OSError):  # A cache that cannot be written can still be read.
+        os.utime(path)
+    with suppress(RuntimeError):  # Not compiled yet, or damaged.
+        return _load(path, device)
+    with FileLock(path.with_suffix(".lock")):
+        with suppress(RuntimeError):  # Another process may have compiled it while this one waited.
+            return _load(path, device)
+        _compile(module, example, free, path)
+    return _load(path, device)
 
 
 def _load(path: Path, device: torch.device) -> Any:
@@ -78,33 +88,24 @@ def _compile(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int]
     shapes = [{0: torch.export.Dim.DYNAMIC} if index in free else None for index in range(len(example))]
     aten = torch.ops.aten
     respelled = {
-        aten.conv2d.default: _gradients,
         aten.avg_pool2d.default: _cell_means,
         aten.pad.default: _padded,
         aten.clone.default: _cloned,
     }
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), atomic_path(path) as scratch:
-        program = torch.export.export(module, example, dynamic_shapes=shapes).run_decompositions(respelled)
+        program = torch.export.export(with_hog(module, FusedHog), example, dynamic_shapes=shapes)
+        program = program.run_decompositions(respelled)
         aoti_compile_and_package(program, package_path=str(scratch), inductor_configs=dict(_OPTIONS))
     for stale in sorted(path.parent.glob("[!.]*.pt2"), key=lambda each: -each.stat().st_mtime)[KEPT:]:
         stale.unlink(missing_ok=True)
 
 
-# The compiler hands convolutions to a library and stores what pooling reads. For HOG's first steps, that
-# memory traffic costs more than the arithmetic, so they are spelled out in a form that it fuses.
-
-
-def _gradients(images: Tensor, kernels: Tensor, *options: Any) -> Tensor:
-    """Only HOG convolves a single channel, and each of its kernels mixes the two central differences."""
-    if kernels.shape[1:] != (1, 3, 3) or options:
-        return NotImplemented
-    grey, kernels = images[:, 0, :, :, None], kernels[:, 0].permute(1, 2, 0).contiguous()
-    dx, dy = grey[:, 1:-1, 2:] - grey[:, 1:-1, :-2], grey[:, 2:, 1:-1] - grey[:, :-2, 1:-1]
-    return (dx * kernels[1, 2] + dy * kernels[2, 1]).permute(0, 3, 1, 2)
+# The compiler stores what pooling and padding read. For HOG, that memory traffic costs more than the
+# arithmetic. So these operations are spelled out, with the same results, in a form that it fuses.
 
 
 def _cell_means(images: Tensor, size: list[int], *options: Any) -> Tensor:
-    if options or images.dim() != 4:
+    if options or images.dim() != 4 or images.shape[2] % size[0] or images.shape[3] % size[1]:
         return NotImplemented
     cells = images.permute(0, 2, 3, 1).unflatten(2, (-1, size[1])).unflatten(1, (-1, size[0]))
     return _stored(cells.mean((2, 4))).permute(0, 3, 1, 2)
@@ -142,6 +143,4 @@ def _digest(module: nn.Module, example: tuple[Tensor, ...]) -> str:
 
 @cache
 def _say_once(reason: str) -> None:
-    log.warning(
-        "Running uncompiled, which finds the same people more slowly. A C++ compiler is needed: %s", reason
-    )
+    log.warning("Running uncompiled, which finds the same people more slowly: %s", reason)

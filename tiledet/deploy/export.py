@@ -4,18 +4,16 @@ import io
 import json
 import logging
 import warnings
-from copy import deepcopy
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import nn
 
 from tiledet.errors import InputError
 from tiledet.formats.atomic import atomic_path
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
-from tiledet.tiles.hog import Hog
+from tiledet.tiles.hog import RectifiedHog, with_hog
 
 OUTPUTS = ["boxes", "scores", "positions", "postures", "seats"]
 
@@ -36,20 +34,16 @@ def export(module: nn.Module, scene: Scene | None, path: Path) -> None:
         scratch.write_bytes(exported)
 
 
-class _RectifiedHog(Hog):
-    """|x| as relu(x) + relu(-x), for which ONNX Runtime need not reorder the largest tensor of all."""
-
-    def sizes_across(self, padded: Tensor) -> Tensor:
-        both_signs = F.conv2d(padded, torch.cat([self.across, -self.across])).relu()
-        return torch.add(*F.avg_pool2d(both_signs, self.cell).chunk(2, dim=1))
-
-
 def _onnx(module: TileDetector, seats: str) -> bytes:
-    module = deepcopy(module)
-    module.look.hog = _RectifiedHog(**module.settings["hog"])
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     frame = torch.zeros(module.height, module.width, 3, dtype=torch.uint8)
-    program = torch.onnx.export(module, (frame,), input_names=["frame"], output_names=OUTPUTS, verbose=False)
+    program = torch.onnx.export(
+        with_hog(module, RectifiedHog).eval(),
+        (frame,),
+        input_names=["frame"],
+        output_names=OUTPUTS,
+        verbose=False,
+    )
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of whoever exported.

@@ -18,13 +18,30 @@ from tiledet.scene.room import Room
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+
+# By format, the settings that it added to tile models, with the values that all earlier ones had.
+_ADDED_SETTINGS: dict[int, dict[str, Any]] = {
+    2: {"context": 0},
+    3: {
+        "restoring": False,
+        "least_contrast": 0.3,
+        "most_noise": 10.0,
+        "rivalry": {"apart": 0.62, "same": 0.95, "depth_weight": 0.11, "personal_space": 0.3},
+        "candidates": (384, 2048),
+        "rounds": 5,
+        "agreement": 0.75,
+        "slope": 2.5,
+    },
+}
 
 
-def save_model(path: Path | str, module: nn.Module, scene: Scene | None = None) -> None:
-    """`module` is a tile detector, with its scene, or an ISM detector."""
+def save_model(
+    path: Path | str, module: nn.Module, scene: Scene | None = None, recipe: dict[str, Any] | None = None
+) -> None:
+    """`module` is a tile detector, with its scene, or an ISM detector. `recipe` is how it was trained."""
     tensors = _prefixed("state", module.state_dict())
-    header: dict[str, Any] = {"version": FORMAT_VERSION, "kind": "ism", "settings": module.settings}
+    header = {"version": FORMAT_VERSION, "kind": "ism", "settings": module.settings, "recipe": recipe}
     if isinstance(module, TileDetector):
         header["kind"] = "tiles"
         tensors |= _prefixed("layout", module.layout)
@@ -49,27 +66,39 @@ def read_model(path: Path | str) -> tuple[nn.Module, Scene | None]:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         if header["crc32"] != _checksum(tensors):
             raise ValueError("the checksum differs")
-        return _module(header, tensors).eval().requires_grad_(False), _scene(header, tensors)
+        scene = _scene(header, tensors)
+        module = _tiles(header, tensors, scene) if header["kind"] == "tiles" else _ism(header, tensors)
+        return module.eval().requires_grad_(False), scene
     except InputError:
         raise
     except (SafetensorError, LookupError, TypeError, ValueError, RuntimeError, cv2.error) as error:
         raise InputError(f"{path}: is not a tiledet model, or is damaged") from error
 
 
-def _module(header: dict[str, Any], tensors: dict[str, Tensor]) -> nn.Module:
-    state = _unprefixed("state", tensors)
-    module: nn.Module
-    if header["kind"] == "tiles":
-        if header["version"] == 1:  # Its learned layer had no detour.
-            header["settings"]["context"] = 0
-        module = TileDetector(_unprefixed("layout", tensors), **header["settings"])
-    else:
-        from tiledet.ism.detector import IsmDetector  # Its libraries would slow every other model's start.
+def _tiles(header: dict[str, Any], tensors: dict[str, Tensor], scene: Scene | None) -> nn.Module:
+    if scene is None:
+        raise ValueError("a tile model needs its scene")
+    settings, state = header["settings"], _unprefixed("state", tensors)
+    for version in range(header["version"] + 1, FORMAT_VERSION + 1):
+        settings |= _ADDED_SETTINGS[version]
+    module = TileDetector(_unprefixed("layout", tensors), **settings)
+    if header["version"] < 3:
+        module.look.exposure.adopt(torch.from_numpy(scene.background))
+        state |= module.look.exposure.state_dict(prefix="look.exposure.")
+    module.load_state_dict(state)
+    taps = module.look.exposure.taps
+    if taps.min() < 0 or taps.max() >= module.look.strip.frame_bytes:  # Compiled code trusts its indices.
+        raise ValueError("the exposure is read outside the frame")
+    return module
 
-        module = IsmDetector(**header["settings"])
-        for name, buffer in module.named_buffers():
-            if name in state:
-                buffer.resize_(state[name].shape)
+
+def _ism(header: dict[str, Any], tensors: dict[str, Tensor]) -> nn.Module:
+    from tiledet.ism.detector import IsmDetector  # Its libraries would slow every other model's start.
+
+    module, state = IsmDetector(**header["settings"]), _unprefixed("state", tensors)
+    for name, buffer in module.named_buffers():
+        if name in state:
+            buffer.resize_(state[name].shape)
     module.load_state_dict(state)
     return module
 

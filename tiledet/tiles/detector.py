@@ -9,11 +9,14 @@ from torch.nn import functional as F
 from tiledet.detections import POSTURES
 from tiledet.selection import box_ious, select, suppression_costs
 from tiledet.tiles.bank import TileBank, cut_windows
+from tiledet.tiles.exposure import Reading
 from tiledet.tiles.features import CUES, LearnedLayer, Look, compare
 from tiledet.tiles.hog import Hog
 from tiledet.tiles.regressor import Regressor
 from tiledet.tiles.rivalry import Rivalry
 from tiledet.tiles.strip import CHUNK
+
+FOG_VEIL = 60  # grey levels that black has, over which a faint picture is washed out and not dark
 
 People = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
@@ -28,8 +31,14 @@ class TileDetector(nn.Module):
         hog: the arguments of `Hog`.
         channels, depth, context: of the `LearnedLayer`. With 0 channels the heads read HOG itself.
         background_cue: whether the learned layer also sees how the frame differs from the empty view.
+        restoring: whether darkness and fog are taken out before HOG; see `Look`.
+        least_contrast, most_noise: the pictures that it was trained for; see `faults`.
         rank: see `TileBank`.
-        selection: "mdl" or "nms"; see `Rivalry`.
+        selection, rivalry: the method, "mdl" or "nms", and the other arguments of `Rivalry`.
+        candidates: the least and the most tiles that get their full heads; between them, one in twelve.
+        rounds: of `select`.
+        agreement: the IoU over which hypotheses' boxes are averaged.
+        slope: of the sigmoid that turns a standardised score into one of 0..1.
     """
 
     def __init__(
@@ -43,8 +52,16 @@ class TileDetector(nn.Module):
         depth: int,
         context: int,
         background_cue: bool,
+        restoring: bool,
+        least_contrast: float,
+        most_noise: float,
         rank: int,
         selection: str,
+        rivalry: dict[str, float],
+        candidates: tuple[int, int],
+        rounds: int,
+        agreement: float,
+        slope: float,
     ) -> None:
         super().__init__()
         self.settings: dict[str, Any] = {
@@ -55,17 +72,26 @@ class TileDetector(nn.Module):
             "depth": depth,
             "context": context,
             "background_cue": background_cue,
+            "restoring": restoring,
+            "least_contrast": least_contrast,
+            "most_noise": most_noise,
             "rank": rank,
             "selection": selection,
+            "rivalry": rivalry,
+            "candidates": candidates,
+            "rounds": rounds,
+            "agreement": agreement,
+            "slope": slope,
         }
         _check_layout(layout, window)
         self.layout = layout
         self.width, self.height = size
         self.learned, self.background_cue = channels > 0, background_cue
         descriptor = Hog(**hog)
-        self.look = Look(layout["grid"], size, descriptor, toned=self.learned)
+        self.look = Look(layout["grid"], size, descriptor, self.learned, restoring and self.learned)
+        self.least_contrast, self.most_noise = least_contrast, most_noise
         self.layer = (
-            LearnedLayer(2 * descriptor.channels + CUES, channels, depth, context)
+            LearnedLayer(2 * descriptor.channels + CUES + restoring, channels, depth, context)
             if channels
             else nn.Identity()
         )
@@ -78,22 +104,52 @@ class TileDetector(nn.Module):
         shape = (self.rows, self.columns, channels or descriptor.channels)
         self.bank = TileBank(layout["postures"], layout["families"], shape, rank)
         self.regressor = Regressor(layout, shape[0] * shape[1] * shape[2])
-        self.rivalry = Rivalry(selection)
-        self.rounds = 5  # of `select`: a longer chain of rivals is rare even in a dense crowd
+        self.rivalry = Rivalry(selection, **rivalry)
+        self.rounds, self.agreement, self.slope = rounds, agreement, slope
 
         count = len(layout["postures"])
-        self.candidates = min(count, max(384, min(count // 12, 2048))) if rank else count
+        self.candidates = min(count, max(candidates[0], min(count // 12, candidates[1]))) if rank else count
         self.corners = nn.Buffer(layout["corners"] // torch.tensor(stride), persistent=False)
         self.depths = nn.Buffer(layout["steps"][..., 1].norm(dim=1), persistent=False)
         self.seats = nn.Buffer(layout["seats"], persistent=False)
         self.limits = nn.Buffer(torch.tensor([*size, *size], dtype=torch.float), persistent=False)
         self.background = nn.Buffer(self.look(torch.zeros(size[1], size[0], 3, dtype=torch.uint8)))
-        self.slope = 2.5  # Gentle enough that a hypothesis at the margin still scores about 0.02.
         self.threshold = nn.Buffer(torch.zeros(()))
 
+    def adopt(self, view: Tensor) -> None:
+        """Take a (H, W, 3) picture as the empty view."""
+        self.look.exposure.adopt(view)
+        self.background.copy_(self.look(view))
+
     def forward(self, frame: Tensor, min_score: float = 0.5) -> People:
-        """The boxes, scores, positions, postures and seats in a (H, W, 3) RGB frame of 0..255, best first."""
-        return self.report(self.find(self.look(self.fitted(frame)), self.background), frame, min_score)
+        """The boxes, scores, positions, postures and seats in a (H, W, 3) RGB frame of 0..255, best first.
+
+        A picture with `faults` raises in TorchScript. Elsewhere, since ONNX cannot raise, it holds nobody.
+        """
+        picture = self.fitted(frame)
+        is_faulty = self.faults(self.look.exposure(picture)).any()
+        if torch.jit.is_scripting() and bool(is_faulty):
+            raise ValueError("the picture is darker, foggier or noisier than this model was trained for")
+        boxes, scores, positions, postures, seats = self.find(self.look(picture), self.background)
+        return self.report((boxes, scores * ~is_faulty, positions, postures, seats), frame, min_score)
+
+    def faults(self, reading: Reading, margin: float = 1.0) -> Tensor:
+        """(2,) whether a picture is too faint for this model, and too noisy, with limits `margin` tighter.
+
+        Contrast is a share of the empty view's, and noise is in grey levels at the empty view's contrast.
+        """
+        contrast = reading.contrast.mean().clamp(max=1) / margin
+        return torch.stack([contrast < self.least_contrast, reading.noise > self.most_noise * contrast])
+
+    def unreadable(self, frame: Tensor, margin: float = 1.0) -> str | None:
+        """Why a frame of the model's size lies outside the pictures that it was trained for, if it does."""
+        reading = self.look.exposure(frame)
+        is_faint, is_noisy = self.faults(reading, margin).tolist()
+        if not is_faint and not is_noisy:
+            return None
+        murk = "foggy" if reading.veil.mean() > FOG_VEIL else "dark"
+        cause = murk if is_faint or reading.contrast.mean() < 0.5 else "noisy"
+        return f"the picture is too {cause} for this model"
 
     def report(self, hypotheses: People, frame: Tensor, min_score: float) -> People:
         """Those of `find`'s hypotheses that reach `min_score`, in the pixels of `frame`."""
@@ -120,7 +176,7 @@ class TileDetector(nn.Module):
     def inputs(self, look: Tensor, background: Tensor) -> Tensor:
         """(rows, columns, channels): all that is computed before the first learned weight."""
         if self.learned:
-            look = compare(look, background if self.background_cue else look)
+            look = compare(look, background if self.background_cue else look, self.look.restoring)
         return look.permute(1, 2, 0).contiguous()
 
     def find(
@@ -140,7 +196,7 @@ class TileDetector(nn.Module):
         windows = cut_windows(features, torch.zeros_like(tiles), corners[tiles], self.rows, self.columns)
         standardised = self.bank.standardised(self.bank(windows, tiles), tiles)
         boxes, positions = self.regressor(windows, tiles)
-        boxes = torch.minimum(boxes.clamp(min=0), self.limits)
+        boxes = self.clipped(boxes)
         valid = valid & (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
         scores = torch.sigmoid(self.slope * (standardised - self.threshold)) * valid
         postures, seats = self.bank.postures[tiles], self.seats[tiles]
@@ -148,9 +204,13 @@ class TileDetector(nn.Module):
         chosen = select(scores, suppression_costs(scores, shares), self.rounds)
         if not self.rivalry.by_boxes:
             # Tiles that all but agree on a box each have an error of their own, which averages out.
-            votes = (box_ious(boxes) > 0.75) * (scores.square() + 1e-12)
+            votes = (box_ious(boxes) > self.agreement) * (scores.square() + 1e-12)
             boxes = votes @ boxes / votes.sum(1, keepdim=True).clamp(min=1e-12)
         return boxes, chosen, positions, postures, seats
+
+    def clipped(self, boxes: Tensor) -> Tensor:
+        """(N, 4) boxes as they are reported."""
+        return torch.minimum(boxes.clamp(min=0), self.limits)
 
     def _shortlist(self, features: Tensor, corners: Tensor, enabled: Tensor | None) -> tuple[Tensor, Tensor]:
         """The tiles that are worth their full heads, and which of those are more than padding."""

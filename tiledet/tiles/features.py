@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tiledet.tiles.exposure import Exposure, Reading, at_depth, correction
 from tiledet.tiles.hog import Hog
 from tiledet.tiles.strip import CHUNK, Strip, in_chunks
 
@@ -15,22 +16,47 @@ CUES = 8
 
 
 class Look(nn.Module):
-    """A frame as cells of the strip: their HOG and, if `toned`, their colours. Nothing here is learned."""
+    """A frame as cells of the strip: their HOG and, if `toned`, their colours. Nothing here is learned.
 
-    def __init__(self, grid: Tensor, size: tuple[int, int], hog: Hog, toned: bool) -> None:
+    If `restoring`, darkness and fog are taken out first, and a channel in front says how noisy that leaves
+    each cell, from 0 to 1.
+    """
+
+    def __init__(self, grid: Tensor, size: tuple[int, int], hog: Hog, toned: bool, restoring: bool) -> None:
         super().__init__()
-        self.strip, self.hog, self.toned = Strip(grid, size, hog.cell), hog, toned
+        self.strip, self.hog, self.exposure = Strip(grid, size, hog.cell), hog, Exposure()
+        self.toned, self.restoring = toned, restoring
         inside = -F.max_pool2d(-self.strip.inside[None].float(), hog.cell)[0]
         self.inside = nn.Buffer(inside.unflatten(1, (-1, CHUNK // hog.cell)), persistent=False)
+        self.telling_noise = 20.0  # grey levels, at which the noise channel is a half
 
     def forward(self, frame: Tensor, chunks: Tensor | None = None) -> Tensor:
         """(channels, rows, columns), which are 0 outside the frame."""
         green, colours = self.strip(frame, chunks)
-        cells = self.hog(_tone(green)[None])[0].permute(2, 0, 1)
         inside = in_chunks(self.inside, chunks)
-        if not self.toned:
-            return cells * inside[: cells.shape[1], : cells.shape[2]]
-        return torch.cat([cells * inside, _tone(colours).flatten(0, 1) * inside])
+        channels: list[Tensor] = []
+        if self.restoring:
+            green, colours, noise = self._restored(green, colours, self.exposure(frame), chunks)
+            channels.append((noise.square() / (noise.square() + self.telling_noise**2) * inside)[None])
+        cells = self.hog(_tone(green)[None])[0].permute(2, 0, 1)
+        channels.append(cells * inside[: cells.shape[1], : cells.shape[2]])
+        if self.toned:
+            channels.append(_tone(colours).flatten(0, 1) * inside)
+        return torch.cat(channels)
+
+    def _restored(
+        self, green: Tensor, colours: Tensor, reading: Reading, chunks: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The strip's samples in the empty view's light, and each cell's noise in grey levels."""
+        taken, depths, cell = correction(reading), self.strip.depths(chunks), self.hog.cell
+        gain = 1 / at_depth(taken.contrast, depths)
+        veil = at_depth(taken.veil[:, :, None, None], depths)
+        # A colour is one pixel's, and too noisy in the dark. It takes the brightness of its whole quarter.
+        quarters = F.pixel_unshuffle(F.avg_pool2d(green[None, None], cell // 2), 2)
+        colours = (colours - colours[1:2] + quarters - veil[:, None]) * gain
+        cells = green.unflatten(1, (-1, cell)).unflatten(0, (-1, cell))
+        cells = (cells - veil[1, :, None, :, None]) * gain[:, None, :, None]
+        return cells.flatten(2).flatten(0, 1).clamp(0, 255), colours.clamp(0, 255), taken.noise * gain
 
 
 def _tone(values: Tensor) -> Tensor:
@@ -38,10 +64,17 @@ def _tone(values: Tensor) -> Tensor:
     return torch.sqrt((values + 8) * (1 / 263))
 
 
-def compare(look: Tensor, background: Tensor) -> Tensor:
-    """A toned look's HOG, its difference from the background's, and `CUES` of change and colour."""
-    hog, red, green, blue = look.split([look.shape[0] - 12, 4, 4, 4])
-    hog_change, redder, greener, bluer = (look - background).split([hog.shape[0], 4, 4, 4])
+def compare(look: Tensor, background: Tensor, has_noise: bool) -> Tensor:
+    """A toned look's HOG, its difference from the background's, `CUES` of change and colour, and noise."""
+    sizes = [int(has_noise), look.shape[0] - 12 - int(has_noise), 4, 4, 4]
+    noise, hog, red, green, blue = look.split(sizes)
+    _, hog_change, redder, greener, bluer = (look - background).split(sizes)
+    warmth = red - blue
+    if has_noise:
+        # Noise drowns edges and hues long before it drowns brightness.
+        trust = 1 - noise
+        hog_change, warmth = hog_change * trust, warmth * trust
+        redder, bluer = greener + (redder - greener) * trust, greener + (bluer - greener) * trust
     lighter = (redder + greener + bluer) * (1 / 3)
     hue_change = (redder - greener).abs() + (bluer - greener).abs()
     cues = [
@@ -49,8 +82,10 @@ def compare(look: Tensor, background: Tensor) -> Tensor:
         _squashed(lighter.mean(0, keepdim=True)),
         _squashed(hue_change.mean(0, keepdim=True)),
         2 * green.mean(0, keepdim=True) - 1,
-        _squashed((red - blue).mean(0, keepdim=True)),
+        _squashed(warmth.mean(0, keepdim=True)),
     ]
+    if has_noise:
+        cues.append(noise)
     return torch.cat([hog, hog_change, torch.cat(cues)])
 
 

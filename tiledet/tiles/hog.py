@@ -5,8 +5,10 @@ unsigned, and bin k is centred on k * 180 / bins degrees from x towards y.
 """
 
 import math
+from copy import deepcopy
 
 import torch
+from kornia.filters import get_spatial_gradient_kernel2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -27,8 +29,8 @@ class Hog(nn.Module):
         self.channels = block * block * bins
         step = math.pi / bins
         angles = torch.arange(bins)[:, None, None, None] * step
-        dx = torch.tensor([[0.0, 0, 0], [-1, 0, 1], [0, 0, 0]])
-        self.across = nn.Buffer(dx.T * angles.cos() - dx * angles.sin(), persistent=False)
+        dx, dy = get_spatial_gradient_kernel2d("diff", order=1)
+        self.across = nn.Buffer(dy * angles.cos() - dx * angles.sin(), persistent=False)
         same = torch.eye(bins)
         second_difference = same.roll(1, 0) + same.roll(-1, 0) - 2 * math.cos(step) * same
         self.to_votes = nn.Buffer(second_difference / (2 * math.sin(step)), persistent=False)
@@ -57,6 +59,33 @@ class Hog(nn.Module):
     def sizes_across(self, padded: Tensor) -> Tensor:
         """(N, bins, rows, columns): the mean size of each cell's gradients across each bin."""
         return F.avg_pool2d(F.conv2d(padded, self.across).abs_(), self.cell)
+
+
+class FusedHog(Hog):
+    """The same, with the convolution written out, which a compiler fuses with the pooling."""
+
+    def sizes_across(self, padded: Tensor) -> Tensor:
+        grey, kernels = padded[:, 0, :, :, None], self.across[:, 0].permute(1, 2, 0).contiguous()
+        dx, dy = grey[:, 1:-1, 2:] - grey[:, 1:-1, :-2], grey[:, 2:, 1:-1] - grey[:, :-2, 1:-1]
+        return F.avg_pool2d((dx * kernels[1, 2] + dy * kernels[2, 1]).abs().permute(0, 3, 1, 2), self.cell)
+
+
+class RectifiedHog(Hog):
+    """The same, with |x| as relu(x) + relu(-x), which spares ONNX Runtime a large reordering."""
+
+    def sizes_across(self, padded: Tensor) -> Tensor:
+        both_signs = F.conv2d(padded, torch.cat([self.across, -self.across])).relu()
+        return torch.add(*F.avg_pool2d(both_signs, self.cell).chunk(2, dim=1))
+
+
+def with_hog(module: nn.Module, kind: type[Hog]) -> nn.Module:
+    """A copy of `module` in which each `Hog` is of `kind`."""
+    replacements = {
+        id(hog): kind(hog.cell, hog.block, len(hog.across), hog.noise).to(hog.across.device)
+        for hog in module.modules()
+        if isinstance(hog, Hog)
+    }
+    return deepcopy(module, replacements)
 
 
 def _normalised(blocks: Tensor, floor: float) -> Tensor:

@@ -13,14 +13,20 @@ class Rivalry(nn.Module):
     "mdl" is Leibe's idea on what a tile knows, its silhouette and its depth. Two silhouettes that overlap
     at one depth claim the same pixels. At two depths, one person hides the other, as training has shown the
     heads that they do. Shares add up, so a false box between two people is explained by both together.
+
+    Args:
+        apart, same: the overlaps at which none of the weaker is explained, and all of it.
+        depth_weight: how quickly an overlap fades with the squared gap, in tiles.
+        personal_space: the metres between torsos under which there is one person.
     """
 
-    def __init__(self, method: str) -> None:
+    def __init__(
+        self, method: str, *, apart: float, same: float, depth_weight: float, personal_space: float
+    ) -> None:
         super().__init__()
         self.by_boxes = {"nms": True, "mdl": False}[method]
-        self.apart, self.same = 0.62, 0.95  # overlaps at which none of the weaker is explained, and all of it
-        self.depth_weight = 0.11  # Three tiles apart in depth, an overlap counts for about a third.
-        self.personal_space = 0.3  # metres between torsos, under which there is one person
+        self.apart, self.same = apart, same
+        self.depth_weight, self.personal_space = depth_weight, personal_space
 
     def forward(self, boxes: Tensor, positions: Tensor, depths: Tensor, seats: Tensor) -> Tensor:
         """(N, N) for hypotheses whose distance is known to `depths` (N,) metres, the depth of their tiles."""

@@ -41,6 +41,7 @@ class Strip(nn.Module):
         self.channels = nn.Buffer(torch.arange(3, dtype=torch.int16).view(3, 1, 1, 1, 1), persistent=False)
         self.colour_taps = by_chunk(offsets(quarters, quarters), CHUNK // cell)
         self.inside = nn.Buffer(inside, persistent=False)
+        self.frame_bytes = 3 * size[0] * size[1]
 
     def forward(self, frame: Tensor, chunks: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Sample a (height, width, 3) RGB frame of 0..255, in the listed `chunks` or in all.
@@ -57,6 +58,10 @@ class Strip(nn.Module):
         bottom = bottom_left + (bottom_right - bottom_left) * across
         green, colours = top + (bottom - top) * down, _take(values, colour_taps + self.channels)
         return _joined(green), _joined(colours)
+
+    def depths(self, chunks: Tensor | None = None) -> Tensor:
+        """(rows, columns) how far down the frame each cell lies, from 0 to 1."""
+        return in_chunks(self.colour_taps[0], chunks).float() * (1 / self.frame_bytes)
 
 
 def in_chunks(table: Tensor, chunks: Tensor | None) -> Tensor:

@@ -57,7 +57,9 @@ class Episodes(Dataset[Batch]):
         self.composer, self.detector, self.labeller, self.seed = composer, detector, labeller, seed
         scale = torch.tensor(composer.camera.size) / detector.limits[:2]
         grid = (detector.layout["grid"] + 0.5) * scale - 0.5
-        self.look: Any = Look(grid, composer.camera.size, detector.look.hog, detector.learned)
+        look = detector.look
+        self.look: Any = Look(grid, composer.camera.size, look.hog, look.toned, look.restoring)
+        self.look.exposure.adopt(torch.from_numpy(composer.furnishing.background))
 
     def compile(self) -> None:
         """Worth its minute when every batch is composed afresh."""

@@ -38,7 +38,7 @@ def untrained(scene: Scene, tiling: Tiling, recipe: dict[str, Any]) -> TileDetec
     for width in ("channels", "context"):
         settings[width] = 8 * round(settings[width] * widening / 8)
     detector = TileDetector(layout, size=scene.camera.size, window=tiling.window, **settings)
-    detector.background.copy_(detector.look(torch.from_numpy(scene.background)))
+    detector.adopt(torch.from_numpy(scene.background))
     return detector
 
 
@@ -65,5 +65,5 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
     if trainer.is_global_zero:
         standardise(module.cpu().eval(), frames.stored)
         ap = centre_threshold(module, frames.validation, recipe["false_alarm_costs"])
-        save_model(output, detector, scene)
+        save_model(output, detector, scene, {"seed": settings["seed"], **recipe})
         log.info("%s: AP %.3f on virtual people that training never saw", output, ap)
