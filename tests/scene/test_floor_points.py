@@ -3,7 +3,7 @@ import pytest
 
 from tiledet.errors import InputError
 from tiledet.scene.camera import Camera
-from tiledet.scene.floor_points import camera_from_points, read_points
+from tiledet.scene.floor_points import WrongPoint, camera_from_points, read_points
 
 SIZE = (800, 600)
 PIXELS = np.array([[100, 550], [720, 520], [650, 320], [180, 300], [400, 420], [300, 580]], float)
@@ -24,10 +24,35 @@ def test_four_points_give_the_camera_back(seed):
     assert errors.max() < 0.01
 
 
-def test_the_wrong_point_has_the_largest_error():
-    clicked = PIXELS.copy()
-    clicked[4] += 20
-    assert camera_from_points(clicked, mounted().to_floor(PIXELS), SIZE)[1].argmax() == 4
+@pytest.mark.parametrize(
+    ("wrong", "typed"),
+    [(0, (50, 0.2)), (1, (1.5, 0.3)), (2, (4.3, 0.3)), (3, (4.5, -3)), (4, (2, 3.4)), (1, (0.5, 0.8))],
+)
+def test_a_mistyped_point_is_named_alone(wrong, typed):
+    pixels = [(339, 617), (1132, 636), (1650, 1246), (122, 954), (995, 1346)]
+    floor = [(5, 0.2), (0.5, 0.3), (0.3, 4.3), (4.5, 3), (2, 4.4)]
+    meant, floor[wrong] = floor[wrong], typed
+    with pytest.raises(WrongPoint, match=f"^point {wrong + 1} disagrees") as caught:
+        camera_from_points(pixels, floor, (1928, 1456))
+    assert caught.value.camera.to_floor(pixels[wrong]) == pytest.approx(meant, abs=0.05)
+
+
+def test_one_wrong_point_is_found_among_many_and_none_among_rough_ones():
+    rng = np.random.default_rng(0)
+    pixels = rng.uniform([50, 250], [750, 590], (60, 2))
+    floor = mounted().to_floor(pixels) + rng.normal(0, 0.015, (60, 2))
+    for count in (5, 6, 7, 60):
+        assert camera_from_points(pixels[:count], floor[:count], SIZE)[1].max() < 8
+    floor[41] *= 100
+    with pytest.raises(WrongPoint, match="point 42 "):
+        camera_from_points(pixels, floor, SIZE)
+
+
+def test_two_wrong_points_are_not_blamed_on_one():
+    floor = mounted().to_floor(PIXELS)
+    floor[[0, 4]] += [(1, 0.7), (-1.2, 1)]
+    with pytest.raises(InputError, match="more than one may be wrong"):
+        camera_from_points(PIXELS, floor, SIZE)
 
 
 def test_looking_straight_down_needs_the_lens():
