@@ -55,3 +55,5 @@ obstacles:
   - { shape: box, id: sideboard, center: [0.3, 7.6], size: [0.5, 1.2], height: 1.0 }
 zones:
   - { id: booths, polygon: [[0, 8.5], [10, 8.5], [10, 10], [0, 10]] }
+lines:
+  - { id: door, start: [8.5, 3.9], end: [8.5, 5.2], left: in, right: out }

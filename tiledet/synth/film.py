@@ -33,8 +33,8 @@ def stills(
     for _ in range(count):
         cast, people = composer.cast(rng, unseen=True), composer.crowds.draw(rng, density)
         chairs = [patch for person in people for patch in cast.chair(person)]
-        placed = [(person, _actor(cast, person, int(rng.integers(2**32)))) for person in people]
-        shot = _frame(cast, chairs, placed)
+        placed = [(person, actor(cast, person, int(rng.integers(2**32)))) for person in people]
+        shot = staged(cast, chairs, placed)
         yield replace(shot, image=relit(shot.image, 0.15, rng))
 
 
@@ -47,7 +47,7 @@ def clip(
     seats = rng.permutation(len(cast.furnishing.seats))[: len(cast.furnishing.seats) // 4]
     sitters = [composer.crowds.seated(seat, rng) for seat in seats]
     chairs = [patch for person in sitters for patch in cast.chair(person)]
-    seated = [(person, _actor(cast, person, int(rng.integers(2**32)))) for person in sitters]
+    seated = [(person, actor(cast, person, int(rng.integers(2**32)))) for person in sitters]
     walkers = [Person(position=place, heading=rng.uniform(0, 7)) for place in composer.crowds.places(4, rng)]
     seeds = rng.integers(2**32, size=len(walkers))
     for index in range(count):
@@ -56,8 +56,8 @@ def clip(
                 scene, walker, [*sitters, *walkers[:turn], *walkers[turn + 1 :]], PACE / fps
             )
         gait = 2 * np.pi * index * PACE / fps / STRIDE
-        walking = [(each, _actor(cast, each, seed, gait)) for each, seed in zip(walkers, seeds, strict=True)]
-        yield _frame(cast, chairs, seated + walking)
+        walking = [(each, actor(cast, each, seed, gait)) for each, seed in zip(walkers, seeds, strict=True)]
+        yield staged(cast, chairs, seated + walking)
 
 
 def direct_patch(
@@ -81,7 +81,7 @@ def direct_patch(
     )
 
 
-def _actor(cast: Cast, person: Person, seed: int, gait: float | None = None) -> Patch | None:
+def actor(cast: Cast, person: Person, seed: int, gait: float | None = None) -> Patch | None:
     """The same seed gives the same body and clothes."""
     rng, sitting = np.random.default_rng(seed), person.posture == SITTING
     mesh = figures.person(rng, person.stance, gait).placed(heading=person.heading)
@@ -89,7 +89,7 @@ def _actor(cast: Cast, person: Person, seed: int, gait: float | None = None) -> 
     return direct_patch(cast, mesh, place, outfit(rng), rng)
 
 
-def _frame(cast: Cast, chairs: list[Patch], placed: Placed) -> Shot:
+def staged(cast: Cast, chairs: list[Patch], placed: Placed) -> Shot:
     people = [person for person, _ in placed]
     canvas = cast.furnishing.arranged({person.seat for person in people})
     cast_shadows(canvas, cast.projector.camera, people, cast.light, np.random.default_rng(0))
