@@ -1,6 +1,4 @@
 import json
-import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +8,7 @@ import tiledet
 from tiledet.cli.main import main
 from tiledet.detections import Detections
 from tiledet.errors import InputError
+from tiledet.formats.camera_feed import CameraFeed
 from tiledet.formats.frames import Frame, open_source, read_image, write_image
 
 
@@ -88,11 +87,10 @@ def test_a_fault_is_one_line_and_leaves_no_file(detector, tmp_path, capsys, word
 
 @pytest.mark.parametrize(("ending", "status"), [(KeyboardInterrupt, 0), (InputError("gone"), 1)])
 def test_what_a_camera_gave_is_kept(detector, tmp_path, monkeypatch, ending, status):
-    def frames():
+    def frames(self):
         yield Frame(1, 0.0, read_image("frames/1.png"))
         raise ending
 
-    feed = SimpleNamespace(CameraFeed=lambda text: SimpleNamespace(name="camera", frames=frames))
-    monkeypatch.setitem(sys.modules, "tiledet.formats.camera_feed", feed)
+    monkeypatch.setattr(CameraFeed, "__iter__", frames)
     assert detect("0", "-o", "out.json") == status
     assert len(json.loads((tmp_path / "out.json").read_text())) == 1

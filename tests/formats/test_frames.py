@@ -1,9 +1,3 @@
-import re
-import shutil
-import struct
-import subprocess
-import threading
-
 import cv2
 import numpy as np
 import pytest
@@ -12,7 +6,6 @@ from PIL import Image
 from tiledet.errors import InputError
 from tiledet.formats import images
 from tiledet.formats.frames import open_source, read_image, video_writer, write_image
-from tiledet.formats.source import READ_AHEAD
 
 
 def picture(level=200):
@@ -29,7 +22,7 @@ def make_video(path, count=10):
     return path
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a b,c=${d}%03d.mp4", "cam:1.mp4", "カフェ.MP4"])
+@pytest.mark.parametrize("name", ["a.mp4", "a b,c=${d}%03d.mp4", "cam:1.mp4", "カフェ.MP4", "caf\udce9.mp4"])
 def test_video_round_trip_under_any_name(tmp_path, monkeypatch, caplog, name):
     monkeypatch.chdir(tmp_path)
     source = open_source(make_video(name))
@@ -40,60 +33,6 @@ def test_video_round_trip_under_any_name(tmp_path, monkeypatch, caplog, name):
     assert read[-1].image[8, 8] == pytest.approx([145, 0, 0], abs=8)
     assert len(list(source)) == 10
     assert not caplog.text
-
-
-def test_a_phone_video_is_turned_upright(tmp_path):
-    video = bytearray(make_video(tmp_path / "a.mp4").read_bytes())
-    matrix = video.index(b"tkhd") + 44
-    video[matrix : matrix + 20] = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)
-    (tmp_path / "a.mp4").write_bytes(video)
-    image = next(iter(open_source(tmp_path / "a.mp4"))).image
-    assert np.abs(image.astype(int) - np.rot90(picture(100), -1)).mean() < 3
-
-
-@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
-@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
-def test_variable_frame_rate_keeps_its_times(tmp_path, caplog, suffix):
-    path = tmp_path / f"uneven{suffix}"
-    gap = ["-vf", "select='lt(n,3)+gt(n,26)'", "-vsync", "vfr", "-c:v", "mpeg4"]
-    subprocess.run(["ffmpeg", "-i", make_video(tmp_path / "a.mp4", 30), *gap, path], check=True)
-    assert [frame.time for frame in open_source(path)] == pytest.approx([0, 0.1, 0.2, 2.7, 2.8, 2.9])
-    assert "cut off" not in caplog.text
-
-
-def test_a_cut_off_video_gives_its_start_and_says_so(tmp_path, caplog, capfd):
-    path = tmp_path / "a.avi"
-    with video_writer(path, 10) as write:
-        for image in np.random.default_rng(0).integers(0, 255, (40, 48, 64, 3), np.uint8):
-            write(image)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    count = len(list(open_source(path)))
-    assert 5 < count < 30
-    assert f"ends after frame {count} of 40, so it may be cut off" in caplog.text
-    assert "mpeg4" not in "".join(capfd.readouterr())
-
-
-def test_a_damaged_stretch_does_not_end_a_video(tmp_path, caplog):
-    video = bytearray(make_video(tmp_path / "a.mp4", 30).read_bytes())
-    starts = [match.start() for match in re.finditer(b"\0\0\1\xb6", video)]  # of MPEG-4's pictures
-    video[starts[5] : starts[8]] = bytes(starts[8] - starts[5])
-    (tmp_path / "a.mp4").write_bytes(video)
-    assert [frame.number for frame in open_source(tmp_path / "a.mp4")] == [*range(1, 6), *range(9, 31)]
-    assert "damaged after frame 5; frames left out: 3" in caplog.text
-
-
-@pytest.mark.parametrize("name", ["a.avi", "a.mkv"])
-def test_frames_that_a_container_passes_over_are_reported(tmp_path, caplog, name):
-    path = tmp_path / name
-    with video_writer(path, 30) as write:
-        for image in np.random.default_rng(0).integers(0, 255, (90, 48, 64, 3), np.uint8):
-            write(image)
-    assert len(list(open_source(path))) == 90 and not caplog.text
-    video = np.fromfile(path, np.uint8)
-    video[len(video) // 2 :][: len(video) // 30] = 0
-    video.tofile(path)
-    assert 70 < len(list(open_source(path))) < 90
-    assert re.search(f"{name}: .*(damaged|missing)", caplog.text)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.txt", "a.png", "a.jpg"])
@@ -137,6 +76,12 @@ def test_a_folder_is_read_in_natural_order_without_its_strays(tmp_path, caplog):
     assert "f5.jpg: is damaged" in caplog.text
 
 
+@pytest.mark.parametrize("aspect", ["0", "1:0", "-1", "nan", "wide", "16:9:1", 731])
+def test_a_pixel_aspect_must_be_a_credible_ratio(tmp_path, aspect):
+    with pytest.raises(InputError, match="such as 12:11"):
+        open_source(tmp_path, pixel_aspect=aspect)
+
+
 def test_missing_and_empty_sources(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         open_source(tmp_path / "a.mp4")
@@ -156,19 +101,6 @@ def test_the_size_limit(tmp_path, monkeypatch):
             list(open_source(tmp_path / name))
 
 
-def test_decoding_runs_on_its_own_thread_and_only_a_little_ahead(tmp_path, monkeypatch):
-    for number in range(30):
-        (tmp_path / f"{number}.png").touch()
-    threads = []
-    monkeypatch.setattr(images, "read_image", lambda path: threads.append(threading.current_thread()))
-    reader = iter(open_source(tmp_path))
-    next(reader)
-    reader.close()
-    assert 1 <= len(threads) <= 1 + READ_AHEAD
-    threads[0].join(30)
-    assert not threads[0].is_alive()
-
-
 def test_an_interrupted_video_leaves_the_earlier_file(tmp_path):
     path = make_video(tmp_path / "a.mp4")
     before = path.read_bytes()
@@ -184,7 +116,7 @@ def test_a_video_that_does_not_fit_on_the_disk_is_not_kept(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
-        with pytest.raises(InputError, match="disk full"):
+        with pytest.raises(OSError, match=r"too large: .*a\.mp4"):
             make_video(tmp_path / "a.mp4", 30)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

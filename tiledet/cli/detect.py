@@ -14,10 +14,11 @@ from rich.console import Console
 from rich.progress import track
 
 import tiledet
+from tiledet.cli.source_options import add_source_arguments, source_from
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
 from tiledet.errors import InputError
 from tiledet.formats.atomic import refuse_overwriting
-from tiledet.formats.frames import IMAGE_SUFFIXES, Frame, Source, open_source, video_writer, write_image
+from tiledet.formats.frames import IMAGE_SUFFIXES, Frame, Source, video_writer, write_image
 from tiledet.formats.results import RESULT_SUFFIXES, FrameResult, results_writer
 from tiledet.live.shift import CameraMoved, ShiftWatch
 
@@ -33,7 +34,7 @@ Write = Callable[[Frame, Detections], object]
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL")
-    parser.add_argument("source", metavar="SOURCE", help="a video, image, folder, stream URL or camera index")
+    add_source_arguments(parser)
     parser.add_argument(
         "-o",
         "--output",
@@ -52,7 +53,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     memory = parser.add_mutually_exclusive_group()
     memory.add_argument("--stills", action="store_true", help="treat the frames as unrelated pictures")
     memory.add_argument("--track", action="store_true", help="give each person an id that lasts")
-    parser.add_argument("--fps", type=float, metavar="F", help="frames a second of a folder (default: 1)")
     parser.add_argument("--device", default="cpu", metavar="D", help="cpu (default), cuda, cuda:1, ...")
     parser.add_argument("--eager", action="store_true", help="skip compiling: starts sooner, runs slower")
 
@@ -60,7 +60,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if not 0 <= args.min_score <= 1:
         raise InputError(f"--min-score must lie between 0 and 1, not {args.min_score}")
-    source = open_source(args.source, args.fps)
+    source = source_from(args)
     _check_output(args.output, source)
     refuse_overwriting(args.output, args.model, *source.files)
 

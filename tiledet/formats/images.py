@@ -15,6 +15,7 @@ from tiledet.formats.atomic import atomic_path
 from tiledet.formats.source import Frame, Source
 
 MAX_PIXELS = 64_000_000  # 8K video has 33 million
+MAX_PIXEL_ASPECT = 4  # a pixel's longer side to its shorter; a recorder's half-width modes have 2
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 DEFAULT_FPS = 1.0  # for images, which carry no time
 
@@ -24,17 +25,17 @@ logger = logging.getLogger(__name__)
 class Images(Source):
     """An image, or a folder's images, evenly spaced in time."""
 
-    def __init__(self, path: Path, fps: float | None = None) -> None:
+    def __init__(self, path: Path, fps: float | None = None, pixel_aspect: float | None = None) -> None:
         self.name = str(path)
         self.files = tuple(list_images(path)) if path.is_dir() else (path,)
         self.length = len(self.files)
-        self.fps = fps or DEFAULT_FPS
+        self.fps, self._pixel_aspect = fps or DEFAULT_FPS, pixel_aspect
 
     def read(self, stop: threading.Event) -> Generator[Frame, None, None]:
         damaged = 0
         for index, file in enumerate(self.files):
             try:
-                yield Frame(index + 1, index / self.fps, read_image(file))
+                yield Frame(index + 1, index / self.fps, _read(file, self._pixel_aspect))
             except InputError as error:
                 damaged += 1
                 if damaged == self.length:
@@ -55,12 +56,22 @@ def list_images(folder: Path) -> list[Path]:
 
 
 def read_image(path: Path | str) -> np.ndarray:
-    """An image of any depth or colour model, turned upright as its EXIF says. Transparency is dropped."""
+    """An image of any depth or colour model, turned upright as its EXIF says. Transparency is dropped.
+
+    Its pixels stay as they are stored, which is what a scene's camera and a mask refer to.
+    """
+    return _read(path, pixel_aspect=1)
+
+
+def _read(path: Path | str, pixel_aspect: float | None) -> np.ndarray:
     with Path(path).open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")
         try:
-            image = Image.open(file)
-            check_frame_size(path, *image.size)
+            image: Image.Image = Image.open(file)
+            width = square_width(image.width, pixel_aspect or _tagged_aspect(image))
+            check_frame_size(path, max(width, image.width), image.height)
+            if width != image.width:
+                image = image.resize((width, image.height))
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip at 255
                 return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
@@ -73,6 +84,13 @@ def read_image(path: Path | str) -> np.ndarray:
             raise InputError(f"{path}: is damaged, or not an image") from error
 
 
+def _tagged_aspect(image: Image.Image) -> float:
+    """A PNG's or a JPEG's tag, as FFmpeg writes it into the frames that it extracts."""
+    is_ratio = image.info.get("jfif_unit") == 0
+    width, height = image.info.get("jfif_density" if is_ratio else "aspect", (1, 1))
+    return width / height if height else 1
+
+
 def write_image(path: Path | str, rgb: np.ndarray) -> None:
     """Save in the format that the suffix names."""
     path = Path(path)
@@ -80,6 +98,12 @@ def write_image(path: Path | str, rgb: np.ndarray) -> None:
         raise InputError(f"{path}: an image's name must end in {' '.join(sorted(IMAGE_SUFFIXES))}")
     with atomic_path(path) as scratch:
         Image.fromarray(rgb).save(scratch, quality=95)
+
+
+def square_width(width: int, pixel_aspect: float) -> int:
+    """The width in square pixels. A tag that no camera could have counts for nothing."""
+    is_credible = 1 / MAX_PIXEL_ASPECT <= pixel_aspect <= MAX_PIXEL_ASPECT
+    return max(1, round(width * pixel_aspect)) if is_credible else width
 
 
 def has_same_aspect(first: tuple[int, int], second: tuple[int, int]) -> bool:

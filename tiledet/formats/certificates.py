@@ -1,0 +1,60 @@
+"""Which cameras to believe over TLS: those that an authority vouches for, or whose certificate is on file."""
+
+import re
+import socket
+import ssl
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from tiledet.errors import InputError
+
+TLS_PORTS = {"https": 443, "rtsps": 322, "rtmps": 443}
+
+
+class Trust:
+    """The machine's authorities or, in their place, the certificates in a PEM file."""
+
+    def __init__(self, file: Path | None = None) -> None:
+        self._file, self._own = file, set[bytes]()
+        if file:
+            text = file.read_bytes().decode("ascii", "ignore")
+            try:
+                blocks = re.findall(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", text, re.DOTALL)
+                self._own = {ssl.PEM_cert_to_DER_cert(block) for block in blocks}
+                self._context()
+            except (ssl.SSLError, ValueError) as error:
+                raise InputError(f"{file}: holds no certificate in PEM form") from error
+
+    def options(self, url: str, timeout: float) -> dict[str, str]:
+        """FFmpeg's options for this URL, after a trial handshake, which may raise an `OSError`.
+
+        FFmpeg does the check that counts. But it does not say why one fails, and it needs to be told the
+        name in a camera's own certificate, which is seldom the camera's address.
+        """
+        # The wheel's GnuTLS looks for the authorities where only Red Hat keeps them.
+        authorities = self._file or ssl.get_default_verify_paths().cafile
+        options = {"tls_verify": "1"} | ({"ca_file": str(authorities)} if authorities else {})
+        place = urlsplit(url)
+        if place.scheme in TLS_PORTS:
+            with (
+                socket.create_connection(
+                    (place.hostname, place.port or TLS_PORTS[place.scheme]), timeout
+                ) as line,
+                self._context().wrap_socket(line, server_hostname=place.hostname) as secure,
+            ):
+                if secure.getpeercert(binary_form=True) in self._own:
+                    options["verifyhost"] = _name_in(secure.getpeercert())
+        return options
+
+    def _context(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=self._file)
+        context.check_hostname = self._file is None
+        context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN  # a camera's own needs no issuer
+        return context
+
+
+def _name_in(certificate: Any) -> str:
+    names = [name for kind, name in certificate.get("subjectAltName", ()) if kind in ("DNS", "IP Address")]
+    names += [name for part in certificate["subject"] for kind, name in part if kind == "commonName"]
+    return names[0] if names else ""
