@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor
+
+if TYPE_CHECKING:
+    import pandas
+    import supervision
 
 POSTURES = ("standing", "sitting")
 STANDING, SITTING = 0, 1
@@ -74,6 +80,13 @@ class Detections:
         columns = {name: value[rows] for name, value in vars(self).items() if isinstance(value, Tensor)}
         return replace(self, **columns, seat_ids=self.seat_ids)
 
+    def at_least(self, score: float) -> Detections:
+        """Those who reach a score. For so few rows this is several times as fast as indexing."""
+        kept = self.scores.numpy(force=True) >= score
+        columns = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        columns = {name: torch.from_numpy(value.numpy(force=True)[kept]) for name, value in columns.items()}
+        return Detections(**columns, seat_ids=self.seat_ids)
+
     @property
     def posture_names(self) -> list[str | None]:
         return [None if index == UNKNOWN else POSTURES[index] for index in self.postures.tolist()]
@@ -81,3 +94,37 @@ class Detections:
     @property
     def seat_names(self) -> list[str | None]:
         return [None if index == UNKNOWN else self.seat_ids[index] for index in self.seats.tolist()]
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each person, in which the unknown is missing. Needs pandas."""
+        import pandas
+
+        numbers = torch.column_stack([self.boxes, self.scores, self.positions]).numpy(force=True)
+        table = pandas.DataFrame(numbers, columns=["x1", "y1", "x2", "y2", "score", "x", "y"])
+        tracks = pandas.Series(self.tracks.numpy(force=True), dtype="Int64")
+        return table.assign(
+            posture=pandas.Categorical(self.posture_names, POSTURES),
+            seat=pandas.Categorical(self.seat_names, self.seat_ids),
+            track=tracks.mask(tracks == UNKNOWN),
+        )
+
+    def to_supervision(self) -> supervision.Detections:
+        """People as class 0, with `position`, `posture` and `seat` in `data`. Needs supervision."""
+        import supervision
+
+        boxes, scores, positions, tracks = (
+            column.numpy(force=True).copy()
+            for column in (self.boxes, self.scores, self.positions, self.tracks)
+        )
+        return supervision.Detections(
+            xyxy=boxes,
+            confidence=scores,
+            class_id=np.zeros(len(self), int),
+            tracker_id=None if (tracks == UNKNOWN).any() else tracks,
+            data={
+                "class_name": np.full(len(self), "person"),
+                "position": positions,
+                "posture": np.array(self.posture_names, object),
+                "seat": np.array(self.seat_names, object),
+            },
+        )

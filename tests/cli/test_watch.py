@@ -8,11 +8,11 @@ import torch
 
 from tiledet.cli.main import main
 from tiledet.detections import Detections
-from tiledet.errors import InputError
 from tiledet.formats.frames import write_image
 from tiledet.live.shift import CameraMoved
 from tiledet.live.stream import Stream
 from tiledet.scene.scene import load_scene
+from tiledet.tracking.tracker import Tracker
 
 MOVED, INTERRUPTED = 254, 255
 
@@ -21,7 +21,7 @@ def find(image, time):
     """One walker, whose x in decimetres is the picture's brightness."""
     level = int(image[0, 0, 0])
     if image.shape != (6, 8, 3):
-        raise InputError("has another aspect")
+        raise CameraMoved("it has another aspect")
     if level >= MOVED:
         raise CameraMoved("it has turned") if level == MOVED else KeyboardInterrupt
     return Detections.of(torch.tensor([[1.0, 1, 3, 5]]), torch.ones(1), torch.tensor([[level / 10, 1]]))
@@ -29,9 +29,7 @@ def find(image, time):
 
 @pytest.fixture
 def detector(monkeypatch, parlour):
-    fake = SimpleNamespace(
-        scene=load_scene(parlour), stream=lambda track: Stream(find, min_score=0.5, track=track)
-    )
+    fake = SimpleNamespace(scene=load_scene(parlour), stream=lambda track: Stream(find, Tracker(0.5)))
     monkeypatch.setattr("tiledet.cli.watch.load", lambda path: fake)
     return fake
 
@@ -65,7 +63,7 @@ def test_refusals_name_the_file(detector, parlour, tmp_path, capsys):
     assert main(["watch", "model", frames, "--summary", frames]) == 1
     assert f"{frames}: is also an input" in capsys.readouterr().err
     assert main(["watch", "model", str(parlour / "empty.png")]) == 1
-    assert "empty.png: has another aspect" in capsys.readouterr().err
+    assert "empty.png: no frame could be judged: it has another aspect" in capsys.readouterr().err
     detector.scene = None
     assert main(["watch", "model", frames, "--scene", str(parlour)]) == 1
     assert "model: gives no floor positions" in capsys.readouterr().err

@@ -99,7 +99,7 @@ def test_memory_is_bounded_and_the_sums_are_kept(monkeypatch):
         people = person([-1, 3][time % 2], track=time // 2)
         occupancy.update(people, time)
         summary.add(people, time)
-    assert len(occupancy._sides) < 10 and len(occupancy._visits["till"]) == 1
+    assert len(occupancy._lines["door"]._sides) < 10 and len(occupancy._zones["till"]._visits) == 1
     table = summary.table()
     assert len(table["time"]) <= 50
     assert table["line door right"].sum() == 500

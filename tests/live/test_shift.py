@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tiledet.formats.frames import list_images, open_source, read_image
-from tiledet.live.shift import ShiftWatch
+from tiledet.live.shift import CameraMoved, ShiftWatch, steadied
 
 
 def clutter(seed, image=None, count=500):
@@ -25,6 +25,10 @@ def noisy(image, spread):
     return (image + np.random.default_rng(0).normal(0, spread, image.shape)).clip(0, 255).astype(np.uint8)
 
 
+def shift_of(view):
+    return view.drift[0].real, view.drift[0].imag
+
+
 ROOM = clutter(0)
 CHANGES = {
     "none": lambda frame: frame,
@@ -39,19 +43,21 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_shift_is_measured_to_half_a_pixel(change):
     watch = ShiftWatch(ROOM)
-    for shift in np.random.default_rng(2).uniform(-10, 10, (4, 2)):
+    for shift in np.random.default_rng(2).uniform(-33, 33, (4, 2)):
         view = watch(CHANGES[change](moved(ROOM, shift)))
         assert view.problem is None
-        assert view.shift == pytest.approx(shift, abs=0.5)
+        assert shift_of(view) == pytest.approx(shift, abs=0.5)
 
 
 @pytest.mark.parametrize(
     ("frame", "problem"),
     [
-        (moved(ROOM, (18, 0)), "moved by 18 px; the limit is 15 px"),
-        (moved(ROOM, (0, 60)), "moved by more than 15 px"),
-        (moved(ROOM, degrees=1.5), "turned or zoomed"),
-        (moved(ROOM, zoom=1.03), "turned or zoomed"),
+        (moved(ROOM, (67, 0)), "moved by 67 px; the limit is 48 px"),
+        (moved(ROOM, (0, 160)), "moved by more than 48 px"),
+        (noisy(moved(ROOM, (60, 30)) * 0.1, 8), "moved by 67 px"),
+        (noisy(clutter(3) * 0.1, 8), "another camera"),
+        (moved(ROOM, degrees=4), "turned or zoomed"),
+        (moved(ROOM, zoom=1.07), "turned or zoomed"),
         (clutter(3), "another camera"),
     ],
 )
@@ -68,24 +74,74 @@ def test_a_burnt_in_caption_does_not_hide_a_move():
         return cv2.putText(image, "Entrance", (580, 530), 0, 1, (255, 255, 255), 3)
 
     watch = ShiftWatch(captioned(ROOM))
-    assert watch(captioned(moved(ROOM, (6, 0)))).shift == pytest.approx((6, 0), abs=0.5)
+    assert shift_of(watch(captioned(moved(ROOM, (6, 0))))) == pytest.approx((6, 0), abs=0.5)
     assert watch(captioned(clutter(3))).problem
 
 
 def test_darkness_keeps_the_last_shift():
     watch = ShiftWatch(ROOM)
     before = watch(moved(ROOM, (5, -3)))
-    assert watch(noisy(np.full(ROOM.shape, 8.0), 8)) == before
+    after = watch(noisy(np.full(ROOM.shape, 8.0), 8))
+    assert after.problem is None and shift_of(after) == shift_of(before)
 
 
 @pytest.mark.parametrize("shape", [(576, 768, 3), (8, 400, 3)])
 def test_a_background_without_landmarks_accuses_nobody(shape):
-    assert ShiftWatch(np.full(shape, 90, np.uint8))(cv2.resize(ROOM, shape[1::-1])) == ((0, 0), None)
+    view = ShiftWatch(np.full(shape, 90, np.uint8))(cv2.resize(ROOM, shape[1::-1]))
+    assert view.is_whole and view.problem is None
+
+
+def marked(change):
+    """Where a change of the picture puts a box, found by painting it."""
+    paint = np.zeros_like(ROOM)
+    paint[300:400, 600:640] = 255
+    rows, columns = np.nonzero(change(paint)[..., 0] > 127)
+    return columns.mean() + 0.5, rows.mean() + 0.5
+
+
+def panned(image, degrees=3.5):
+    lens = np.array([[384, 0, 384], [0, 384, 288], [0, 0, 1.0]])  # 90 degrees wide
+    turn = cv2.Rodrigues(np.radians([0, degrees, 0]))[0]
+    return cv2.warpPerspective(image, lens @ turn @ np.linalg.inv(lens), (768, 576), borderMode=1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda image: moved(image, degrees=2.8),
+        lambda image: moved(image, zoom=0.95),
+        lambda image: moved(image, (20, -25), -2, 1.04),
+        panned,
+        lambda image: cv2.resize(image, (704, 576)),
+        lambda image: cv2.resize(image, (640, 360), interpolation=cv2.INTER_AREA),
+        lambda image: cv2.resize(image[72:504], (640, 360), interpolation=cv2.INTER_AREA),
+        lambda image: np.pad(image, ((0, 0), (128, 128), (0, 0))),
+    ],
+)
+def test_drift_and_substreams_are_undone_and_boxes_go_back_to_the_frame(change):
+    view = ShiftWatch(ROOM)(change(ROOM))
+    assert view.problem is None
+    assert np.median(cv2.absdiff(view.steady(change(ROOM)), ROOM)[90:-90, 60:-60].mean(2)) < 3
+    assert marked(lambda paint: view.steady(change(paint))) == pytest.approx((620, 350), abs=1)
+    (box,) = view.in_frame(np.array([[600.0, 300, 640, 400]]))
+    assert (box[:2] + box[2:]) / 2 == pytest.approx(marked(change), abs=1)
+
+
+def test_another_aspect_of_another_view_is_refused():
+    assert "704x576 frame lacks the aspect" in ShiftWatch(ROOM)(clutter(3)[:, :704]).problem
+
+
+def test_footage_is_steadied_onto_its_middle_or_refused():
+    drifting = [moved(ROOM, (x, 0)) for x in (-40, -38, -35, -30, 0, 40)]
+    assert all(cv2.absdiff(each, ROOM)[:, 50:-50].mean() < 2 for each in steadied(drifting))
+    assert steadied([ROOM] * 3)[0] is ROOM
+    with pytest.raises(CameraMoved, match="holds still"):
+        steadied([moved(ROOM, (x, 0)) for x in range(-70, 71, 35)])
 
 
 def test_a_crowd_in_other_light_is_the_same_camera_and_another_street_is_not(data):
     watch = ShiftWatch(next(iter(open_source(data / "pets09-s2l1/video.avi"))).image)
     for path in list_images(data / "pets09-s2l2/frames")[::30]:
         view = watch(read_image(path))
-        assert view.problem is None and np.hypot(*view.shift) < 1.5
+        assert view.problem is None and abs(view.drift[0]) < 1.5
     assert watch(read_image(list_images(data / "tud-stadtmitte/frames")[0])).problem

@@ -6,19 +6,16 @@ import torch
 import tiledet
 from tiledet.cli.main import main
 from tiledet.cli.settings import load_settings
-from tiledet.detections import Detections
 from tiledet.evaluation.metrics import score_boxes
 from tiledet.formats.frames import write_image
 from tiledet.live.background import Background
 from tiledet.live.gate import Gate
 from tiledet.live.shift import CameraMoved
-from tiledet.live.stream import TileSearch
 from tiledet.scene.scene import load_scene
 from tiledet.scene.tiling import tile_floor
 from tiledet.synth.conditions import relit, shifted
 from tiledet.synth.film import SENSOR
-from tiledet.tiles.partial import PartialDetector
-from tiledet.tracking.tracker import Tracker
+from tiledet.tiles.search import TileSearch
 from tiledet.training.tiles import untrained
 
 
@@ -62,19 +59,18 @@ def test_the_gate_opens_on_people_who_are_tiny_in_a_large_frame():
     assert gate(frame, boxes[:0]).all()
 
 
-def test_a_window_over_many_chunks_scores_behind_the_gate_as_in_a_whole_frame(parlour, shots, monkeypatch):
+def test_a_window_over_many_chunks_scores_behind_the_gate_as_in_a_whole_frame(parlour, shots):
     scene, recipe = load_scene(parlour), load_settings("train", ["recipe=paper"])["recipe"]
     module = untrained(scene, tile_floor(scene, **recipe["tiling"]), recipe).eval().requires_grad_(False)
     module.bank.own.normal_(0, 0.03, generator=torch.Generator().manual_seed(0))
     module.bank.bias.zero_()
-    frame, partial = shots[0].image, PartialDetector(module)
+    frame, search = shots[0].image, TileSearch(module)
     look, tiles = module.look(torch.from_numpy(frame)), torch.arange(len(module.seats))
     for tile in (0, 1, 2, len(tiles) // 2, len(tiles) - 1):
-        monkeypatch.setattr(Gate, "__call__", lambda *_, tile=tile: (tiles == tile).numpy())
-        search = TileSearch(module, scene, partial, torch.from_numpy, min_score=0)
-        search(frame, 0)
         _, scores, *_ = module.find(look, look, enabled=tiles == tile)
-        assert search(frame, 0.1).scores.tolist() == pytest.approx([scores[tile].item()], abs=0.01)
+        assert search(frame, None, (tiles == tile).numpy()).people.scores.tolist() == pytest.approx(
+            [scores[tile].item()], abs=0.01
+        )
 
 
 def test_people_who_are_there_from_the_start_and_never_move_stay(detector, shot):
@@ -93,13 +89,13 @@ def test_an_empty_room_is_searched_only_once_a_second(detector, monkeypatch):
 
 
 def test_new_light_is_taken_in_under_a_doubtful_detection_but_not_under_a_person(detector):
-    module, boxes = detector.module, np.array([[40.0, 70, 80, 160], [200, 70, 240, 160]])
+    search, boxes = TileSearch(detector.module), np.array([[40.0, 70, 80, 160], [200, 70, 240, 160]])
 
     def left_unlearned(scores):
-        background = Background(module)
-        look = module.look(torch.from_numpy(detector.scene.background // 3))
+        background = Background(search)
+        look = search(255 - detector.scene.background).look
         assert background.update(look, boxes, np.array(scores), 1.0)
-        return int((background.look - look)[:8].abs().amax(0).gt(1e-4).sum())
+        return int((background.look.features - look.features)[:8].abs().amax(0).gt(1e-4).sum())
 
     assert 0 == left_unlearned([0.3, 0.3]) < left_unlearned([0.3, 0.9]) < left_unlearned([0.9, 0.9])
 
@@ -126,20 +122,6 @@ def test_a_small_shift_is_followed_and_a_large_one_reported(detector, shot):
     )
     with pytest.raises(CameraMoved):
         detector.stream()(cv2.flip(shot.image, 0))
-
-
-def test_steadied_scores_rise_with_time_and_fade_through_a_miss():
-    def frame(*scores):
-        boxes = torch.tensor([[100.0, 100, 130, 190], [300, 100, 330, 190]])[: len(scores)]
-        return Detections.of(boxes, torch.tensor(scores))
-
-    tracker = Tracker()
-    tracker.steadied(frame(), 0)
-    rising = [tracker.steadied(frame(0.95, 0.05), step / 10).scores.tolist() for step in range(1, 20)]
-    assert 0.5 < rising[0][0] < 0.85 < rising[-1][0] <= 0.95
-    assert 0.03 < rising[-1][1] <= 0.05
-    (carried,) = tracker.steadied(frame(), 2.0).scores.tolist()
-    assert 0.3 < carried < 0.5
 
 
 def test_detect_refuses_one_picture_from_another_camera(model, shot, tmp_path, capsys):

@@ -3,8 +3,7 @@ import torch
 
 from tiledet.detections import Detections
 from tiledet.draw.occupancy import plot_heat_map, plot_occupancy
-from tiledet.formats.camera_feed import Offline, Online
-from tiledet.formats.frames import Frame, read_image
+from tiledet.formats.frames import Frame, Offline, Online, read_image
 from tiledet.live.occupancy import Occupancy
 from tiledet.live.shift import CameraMoved
 from tiledet.live.summary import Summary

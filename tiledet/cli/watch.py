@@ -2,30 +2,31 @@
 
 import argparse
 import json
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
-
+from tiledet.cli.source_options import add_source_arguments, source_from
+from tiledet.cli.summary_folder import SUMMARY_FILES, kept_in
 from tiledet.deploy.detector import load
-from tiledet.detections import Detections
 from tiledet.errors import InputError
 from tiledet.formats.atomic import refuse_overwriting
-from tiledet.formats.camera_feed import CameraFeed
-from tiledet.formats.frames import open_source
+from tiledet.formats.source import Source
+from tiledet.live.events import Event
 from tiledet.live.occupancy import DEFAULT_HOLD, Occupancy
-from tiledet.live.shift import CameraMoved
+from tiledet.live.places import check_places, with_places
 from tiledet.live.summary import Summary
 from tiledet.live.watch import watch
 from tiledet.scene.room import Room
-from tiledet.scene.scene import Scene, load_scene
-
-SUMMARY_FILES = ("occupancy.csv", "occupancy.png", "heat_map.png")
+from tiledet.scene.scene import scene_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", type=Path)
-    parser.add_argument("source", metavar="SOURCE", help="a stream URL, a camera index, a video or a folder")
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a model; or a site file, without SOURCE")
+    add_source_arguments(parser)
     parser.add_argument(
         "--scene", type=Path, help="take the zones and lines from this scene, not the model's"
     )
@@ -33,61 +34,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--hold",
         metavar="S",
         type=float,
-        default=DEFAULT_HOLD,
-        help="seconds that a change of seat or zone must last (default: %(default)s)",
+        help=f"seconds that a change of seat or zone must last (default: {DEFAULT_HOLD})",
     )
-    parser.add_argument("--fps", metavar="F", type=float, help="the frame rate of a folder or a recording")
     parser.add_argument(
-        "--summary", metavar="DIR", type=Path, help="at the end, write a table, a plot and a heat map here"
+        "--summary", metavar="DIR", type=Path, help="keep a table, a plot and a heat map here"
     )
 
 
 def run(args: argparse.Namespace) -> None:
+    # A camera has no end, so this is how a supervisor ends a run that went well.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     detector = load(args.model)
-    occupancy = Occupancy(_room(detector.scene, args), args.hold)
-    source = open_source(args.source, args.fps)
-    if args.summary:
-        refuse_overwriting(args.summary, source.name)
-        for name in SUMMARY_FILES:
-            refuse_overwriting(args.summary / name, args.model, *source.files)
-        args.summary.mkdir(parents=True, exist_ok=True)  # fails now, not after a week
+    if args.scene and not detector.scene:
+        raise InputError(f"{args.model}: gives no floor positions, which zones and lines need")
+    room, stream = (
+        with_places(detector.scene, args.scene) if detector.scene else Room(),
+        detector.stream(track=True),
+    )
+    check_places(room, [stream.coverage], scene_file(args.scene) if args.scene else args.model)
+    occupancy, source = Occupancy(room, DEFAULT_HOLD if args.hold is None else args.hold), source_from(args)
     summary = Summary(occupancy) if args.summary else None
-    stream = detector.stream(track=True)
-
-    def find(image: np.ndarray, time: float) -> Detections:
-        try:
-            return stream(image, time)
-        except CameraMoved:
-            raise
-        except InputError as error:
-            raise InputError(f"{source.name}: {error}") from error
-
-    feed = CameraFeed(args.source).events() if source.is_live else source
-    try:
-        for event in watch(find, feed, occupancy, summary):
-            if source.is_live:
-                event["clock"] = datetime.now(UTC).isoformat(timespec="milliseconds")
-            print(json.dumps(event), flush=True)
-    finally:  # a live source ends only by Ctrl-C or a kill
+    with ExitStack() as stack:
         if summary:
-            _write_summary(summary, args.summary)
+            refuse_overwriting(args.summary, source.name)
+            for name in SUMMARY_FILES:
+                refuse_overwriting(args.summary / name, args.model, *source.files)
+            stack.enter_context(kept_in(args.summary, summary))
+        _report(watch(stream, stack.enter_context(source.events()), occupancy, summary), source)
 
 
-def _room(trained: Scene | None, args: argparse.Namespace) -> Room:
-    if trained is None:
-        if args.scene:
-            raise InputError(f"{args.model}: gives no floor positions, which zones and lines need")
-        return Room()
-    if args.scene is None:
-        return trained.room
-    other = load_scene(args.scene).room
-    return trained.room.model_copy(update={"zones": other.zones, "lines": other.lines})
-
-
-def _write_summary(summary: Summary, folder: Path) -> None:
-    from tiledet.draw.occupancy import plot_heat_map, plot_occupancy  # matplotlib is slow to import
-
-    table, plot, heat_map = (folder / name for name in SUMMARY_FILES)
-    summary.write_csv(table)
-    plot_occupancy(summary, plot)
-    plot_heat_map(summary, heat_map)
+def _report(events: Iterable[Event], source: Source) -> None:
+    has_judged, fault = False, "it has no frames"
+    for event in events:
+        if source.is_live:
+            event["clock"] = datetime.now(UTC).isoformat(timespec="milliseconds")
+        print(json.dumps(event), flush=True)
+        has_judged |= event["event"] == "people"
+        fault = str(event.get("reason", fault))
+    if not has_judged:
+        raise InputError(f"{source.name}: no frame could be judged: {fault}")

@@ -1,24 +1,26 @@
 """A loaded model, as Python programs use it."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from tiledet.deploy import compiled as compiling
 from tiledet.deploy.model_file import read_model
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
-from tiledet.errors import InputError
-from tiledet.formats.frames import check_frame_size
-from tiledet.live.stream import Stream, TileSearch
+from tiledet.errors import CameraMoved, InputError, Unreadable
+from tiledet.formats.images import has_same_aspect
+from tiledet.live.pictures import Picture, as_rgb, size_of
+from tiledet.live.scheduler import Scheduler, in_frame
+from tiledet.live.shift import ShiftWatch, View
+from tiledet.live.stream import Follower, Stream
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
-from tiledet.tiles.partial import PartialDetector
-from tiledet.tracking.tracker import WEAK_SCORE
-
-Image = np.ndarray | Tensor
+from tiledet.tiles.search import TileSearch
+from tiledet.tracking.tracker import WEAK_SCORE, Tracker
 
 
 def load(
@@ -42,7 +44,9 @@ def load(
 
 
 class Detector:
-    """`people = detector(frame)` for an RGB uint8 (H, W, 3) array or tensor: a pure function of the two.
+    """`people = detector(frame)`, a pure function of the two.
+
+    A frame is an RGB uint8 (H, W, 3) array or tensor, a PIL image, or an image's path.
 
     Attributes:
         module: the plain torch module, which is what exports.
@@ -55,25 +59,39 @@ class Detector:
         self.module, self.scene, self.min_score, self.device = module, scene, min_score, device
         self.seat_ids = tuple(seat.id for seat in scene.room.all_seats) if scene else ()
 
-    def __call__(self, frame: Image) -> Detections:
-        return self._detect(frame, self.min_score)
+    def __call__(self, frame: Picture) -> Detections:
+        return self._detect(as_rgb(frame), self.min_score)
 
-    def batch(self, frames: Iterable[Image]) -> list[Detections]:
+    def still(self, frame: Picture) -> Detections:
+        """As a call, but a small move of the camera is undone, and a large one raises `CameraMoved`."""
+        return self(frame)
+
+    def batch(self, frames: Iterable[Picture]) -> list[Detections]:
         """Detections for each of several unrelated frames, such as an (N, H, W, 3) array."""
+        if isinstance(frames, str) or not isinstance(frames, Iterable):
+            raise InputError(f"a batch is several frames, not one {type(frames).__name__}")
         return [self(frame) for frame in frames]
 
     def stream(self, track: bool = False) -> Stream:
         """For one camera's frames in their order. With `track`, people get ids that last."""
-        least = min(self.min_score, WEAK_SCORE)
-        return Stream(lambda frame, _: self._detect(frame, least), min_score=self.min_score, track=track)
+        tracker = Tracker(self.min_score)
+        return self._stream(tracker if track else tracker.steadied)
+
+    def sightings(self) -> Stream:
+        """A stream for a tracker of the caller's: each frame's own detections, the weak ones too."""
+        return self._stream(None)
+
+    @property
+    def _weakest(self) -> float:
+        return min(self.min_score, WEAK_SCORE)
+
+    def _stream(self, follow: Follower | None) -> Stream:
+        return Stream(lambda frame, _: self._detect(frame, self._weakest), follow)
 
     @torch.no_grad()
-    def _detect(self, frame: Image, min_score: float) -> Detections:
-        found = self._run(_as_tensor(frame), min_score)
+    def _detect(self, frame: np.ndarray, min_score: float) -> Detections:
+        found = self.module(torch.from_numpy(frame).to(self.device), min_score)
         return Detections.of(*(column.cpu() for column in found), seat_ids=self.seat_ids)
-
-    def _run(self, frame: Tensor, min_score: float) -> tuple[Tensor, ...]:
-        return self.module(frame.to(self.device), min_score)
 
 
 class _Tiles(Detector):
@@ -84,34 +102,31 @@ class _Tiles(Detector):
         self, module: TileDetector, scene: Scene, min_score: float, device: torch.device, compiled: bool
     ) -> None:
         super().__init__(module, scene, min_score, device)
-        partial = PartialDetector(module)
-        self._everywhere = (
-            module.background,
-            torch.arange(partial.chunk_count, device=device),
-            torch.ones(len(module.seats), dtype=torch.bool, device=device),
-        )
-        example = torch.from_numpy(scene.background).to(device), *self._everywhere
-        self._partial = compiling.compiled(partial, example, free=[2]) if compiled else partial
+        self._search = TileSearch(module, self.seat_ids, compiling.compiled if compiled else None)
 
-    def stream(self, track: bool = False) -> Stream:
-        search = TileSearch(self.module, self.scene, self._partial, self._fit, min_score=self.min_score)
-        return Stream(search, min_score=self.min_score, track=track)
+    def __call__(self, frame: Picture) -> Detections:
+        image = as_rgb(frame)
+        # Only the picture can tell how a frame of another aspect holds the view.
+        if not has_same_aspect(size_of(image), self._search.size):
+            return self.still(image)
+        return self._detect_in(View.stretched(self._search.size, size_of(image)), image)
 
-    def _run(self, frame: Tensor, min_score: float) -> tuple[Tensor, ...]:
-        found = self._partial(self._fit(frame).to(self.device), *self._everywhere)
-        return self.module.report(found[1:], frame, min_score)
+    def still(self, frame: Picture) -> Detections:
+        image = as_rgb(frame)
+        return self._detect_in(self._shift_watch.alone(image), image)
 
-    def _fit(self, frame: Image) -> Tensor:
-        try:
-            return self.module.fitted(_as_tensor(frame)).contiguous()
-        except ValueError as error:
-            raise InputError(str(error)) from error
+    @cached_property
+    def _shift_watch(self) -> ShiftWatch:
+        return ShiftWatch(self.scene.background)
 
+    def _stream(self, follow: Follower | None) -> Stream:
+        scheduler = Scheduler(self._search, self.scene.background, self._weakest)
+        return Stream(scheduler, follow, scheduler.coverage)
 
-def _as_tensor(frame: Image) -> Tensor:
-    if not isinstance(frame, Tensor):
-        frame = torch.from_numpy(np.require(frame, requirements=["C", "W"]))
-    if frame.dtype != torch.uint8 or frame.dim() != 3 or frame.shape[2] != 3 or frame.numel() == 0:
-        raise InputError(f"a frame is (height, width, 3) RGB uint8, not {tuple(frame.shape)} {frame.dtype}")
-    check_frame_size("the frame", frame.shape[1], frame.shape[0])
-    return frame
+    def _detect_in(self, view: View, frame: np.ndarray) -> Detections:
+        if view.problem:
+            raise CameraMoved(view.problem)
+        image = view.steady(frame)
+        if reason := self._search.unreadable(image):
+            raise Unreadable(reason)
+        return in_frame(self._search(image).people.at_least(self.min_score), view)

@@ -2,145 +2,138 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
+
+import numpy as np
 
 from tiledet.detections import Detections
 from tiledet.errors import InputError
+from tiledet.live.events import Event, event
+from tiledet.live.held import Held
+from tiledet.live.lines import Crossings
+from tiledet.live.sight import WHOLE, Sight
+from tiledet.live.zones import Visits, probes
 from tiledet.scene.polygons import inside
-from tiledet.scene.room import Line, Point, Room, Zone
+from tiledet.scene.room import Limits, Room, Zone
 
 DEFAULT_HOLD = 1.0  # s
-LINE_MARGIN = 0.4  # m past a line before it counts as crossed: a track overshoots when someone turns on it
-LINE_MEMORY = 10.0  # s for which the side of an unseen track is kept
+NO_LIMITS = Limits()
 LONG_OUTAGE = 60.0  # s after which whoever sits in a seat may be someone else
 
-Event = dict[str, Any]
 
+class State(TypedDict):
+    """A room at one moment, by id. None is unknown."""
 
-@dataclass
-class Held:
-    """A yes or no that changes only once it has been wrong for `hold` seconds more than right."""
-
-    value: bool = False
-    since: float = 0.0  # when the present value was first seen
-    confirmed: float = 0.0  # when it was last seen beyond doubt
-    doubt: float = 0.0  # s
-    doubted: float = 0.0  # when the doubt began
-
-    def update(self, seen: bool, time: float, step: float, hold: float) -> bool:
-        """Take in a frame, which stands for the `step` seconds before it. True if the value changed."""
-        if seen == self.value:
-            self.doubt = max(self.doubt - step, 0)
-            if not self.doubt:
-                self.confirmed = time
-            return False
-        if not self.doubt:
-            self.doubted = time
-        self.doubt += step
-        if self.doubt < hold - 1e-6:
-            return False
-        self.value, self.since, self.confirmed, self.doubt = seen, self.doubted, time, 0
-        return True
+    count: int | None
+    seats: dict[str, bool | None]
+    zones: dict[str, int | None]
+    lines: dict[str, dict[str, int]]
 
 
 class Occupancy:
     """The state of a room's seats, zones and lines, and the events by which it changes.
 
+    Args:
+        limits: those of the whole floor. A zone has its own.
+
     Attributes:
-        seats: by seat id; `value` is whether it is taken, and `since` from when.
-        crossings: by line id, the totals to the `left` and `right` of someone looking from start to end.
+        count: the people on the floor, or None while any of it is out of sight.
+        seats: by seat id; `value` is whether it was taken when last in sight, and `since` from when.
     """
 
-    def __init__(self, room: Room, hold: float = DEFAULT_HOLD) -> None:
+    def __init__(self, room: Room, hold: float = DEFAULT_HOLD, limits: Limits = NO_LIMITS) -> None:
         if not 0 <= hold < math.inf:
             raise InputError(f"the hold time must be 0 seconds or more, not {hold}")
-        self.room = room
-        self.hold = hold
+        self.room, self.hold = room, hold
+        self.count: int | None = None
         self.seats = {seat.id: Held() for seat in room.all_seats}
-        self.crossings = {line.id: {"left": 0, "right": 0} for line in room.lines}
-        self._visits: dict[str, dict[int, Held]] = {zone.id: {} for zone in room.zones}
-        self._sides: dict[tuple[str, int], tuple[Point, float]] = {}  # last place clear of the line, and when
+        self._floor = Visits(None, limits)
+        self._zones = {zone.id: Visits(zone.id, zone) for zone in room.zones}
+        self._lines = {line.id: Crossings(line) for line in room.lines}
+        self._seat_places = np.array([seat.position for seat in room.all_seats]).reshape(-1, 2)
+        self._probes = {zone.id: probes(zone) for zone in room.zones}
+        # What the events have last said. A seat or a zone that is missing here has yet to be stated.
+        self._told_seats: dict[str, bool | None] = {}
+        self._told_zones: dict[str, int | None] = {}
+        self._seats_seen: dict[str, float] = {}
         self._time = -math.inf
-        self._is_current = False
 
     @property
     def zones(self) -> dict[str, dict[int, float]]:
         """By zone id, the tracks in it and the seconds that each has stayed."""
         return {
-            zone: {track: self._time - visit.since for track, visit in visits.items() if visit.value}
-            for zone, visits in self._visits.items()
+            zone: {track: self._time - since for track, since in visits.arrivals.items()}
+            for zone, visits in self._zones.items()
         }
 
-    def update(self, people: Detections, time: float) -> list[Event]:
+    @property
+    def crossings(self) -> dict[str, dict[str, int]]:
+        """By line id, the totals to the `left` and `right` of someone who looks from start to end."""
+        return {name: line.totals for name, line in self._lines.items()}
+
+    def state(self) -> State:
+        return {
+            "count": self.count,
+            "seats": {name: self._told_seats.get(name) for name in self.seats},
+            "zones": {name: self._told_zones.get(name) for name in self._zones},
+            "lines": {name: dict(totals) for name, totals in self.crossings.items()},
+        }
+
+    def update(self, people: Detections, time: float, sight: Sight = WHOLE) -> list[Event]:
         """Take in a frame's tracked people. The first states all seats and zones, later ones changes."""
         step, self._time = max(time - self._time, 0), time
-        events = list(self._seat_events(set(people.seat_names), time, step))
-        tracks, positions = people.tracks.tolist(), people.positions.tolist()
+        self.count = len(people) if sight.is_whole else None
+        events = list(self._seat_events(set(people.seat_names), sight, step))
         for zone in self.room.zones:
-            within = inside(zone.polygon, people.positions.numpy(force=True))
-            present = {track for track, is_in in zip(tracks, within, strict=True) if is_in}
-            events += self._zone_events(zone, present, time, step)
-        for line in self.room.lines:
-            for track, position in zip(tracks, positions, strict=True):
-                events += self._line_events(line, track, position, time)
-        self._sides = {key: side for key, side in self._sides.items() if time - side[1] < LINE_MEMORY}
-        self._is_current = True
-        return events
+            events += self._zone_events(zone, people, sight, step)
+        positions = dict(zip(people.tracks.tolist(), people.positions.tolist(), strict=True))
+        for line in self._lines.values():
+            events += line.update(positions, time)
+        self._floor.update(set(positions), time, step, self.hold)
+        return [*events, *self._floor.breaches(time, sight.is_whole)]
 
     def interrupt(self) -> None:
         """Note that the room cannot be seen. Nothing is freed, and the next frame states everything anew."""
-        self._is_current = False
-        self._sides.clear()
+        self.count, self._told_seats, self._told_zones = None, {}, {}
+        for line in self._lines.values():
+            line.interrupt()
 
-    def _seat_events(self, taken: set[str | None], time: float, step: float) -> Iterator[Event]:
-        for name, seat in self.seats.items():
-            has_changed = seat.update(name in taken, time, step, self.hold)
-            if not self._is_current and step > LONG_OUTAGE:
-                seat.since = time
-            if has_changed or not self._is_current:
-                yield event("seat", time, seat=name, taken=seat.value, since=round(seat.since, 3))
+    def take_over(self, earlier: "Occupancy") -> None:
+        """Go on from where an occupancy of the room before it was edited has got to, id by id."""
+        self._time, self._seats_seen = earlier._time, earlier._seats_seen
+        self.seats |= {name: seat for name, seat in earlier.seats.items() if name in self.seats}
+        earlier._floor.limits, self._floor = self._floor.limits, earlier._floor
+        for name in self._zones.keys() & earlier._zones.keys():
+            earlier._zones[name].limits, self._zones[name] = self._zones[name].limits, earlier._zones[name]
+        for name in self._lines.keys() & earlier._lines.keys():
+            self._lines[name].totals.update(earlier._lines[name].totals)
 
-    def _zone_events(self, zone: Zone, present: set[int], time: float, step: float) -> Iterator[Event]:
-        visits = self._visits[zone.id]
-        count_before = sum(visit.value for visit in visits.values())
-        for track in sorted(present | visits.keys()):
-            visit = visits.setdefault(track, Held())
-            dwell = visit.confirmed - visit.since
-            if visit.update(track in present, time, step, self.hold):
-                if visit.value:
-                    yield event("enter", time, zone=zone.id, track=track, since=round(visit.since, 3))
-                else:
-                    yield event("leave", time, zone=zone.id, track=track, dwell=round(dwell, 3))
-            if not visit.value and not visit.doubt:
-                del visits[track]
-        count = sum(visit.value for visit in visits.values())
-        if count != count_before or not self._is_current:
+    def _seat_events(self, taken: set[str | None], sight: Sight, step: float) -> Iterator[Event]:
+        time, told = self._time, self._told_seats
+        for (name, seat), is_known in zip(self.seats.items(), sight.knows(self._seat_places), strict=True):
+            if is_known:
+                seat.update(name in taken, time, step, self.hold)
+                if told.get(name) is None and time - self._seats_seen.get(name, -math.inf) > LONG_OUTAGE:
+                    seat.since = time
+                self._seats_seen[name] = time
+            value = seat.value if is_known else None
+            if name not in told or told[name] != value:
+                told[name] = value
+                yield event(
+                    "seat", time, seat=name, taken=value, since=round(seat.since if is_known else time, 3)
+                )
+
+    def _zone_events(self, zone: Zone, people: Detections, sight: Sight, step: float) -> Iterator[Event]:
+        time, told, visits, count = self._time, self._told_zones, self._zones[zone.id], None
+        known = sight.knows(self._probes[zone.id])
+        # A camera that has only drifted loses a strip at its edge, and still counts a zone that reaches it.
+        if known.mean() > 0.5 if sight.is_whole else known.all():
+            within = inside(zone.polygon, people.positions.numpy(force=True))
+            yield from visits.update(
+                set(people.tracks.numpy(force=True)[within].tolist()), time, step, self.hold
+            )
+            count = len(visits.arrivals)
+        if zone.id not in told or told[zone.id] != count:
+            told[zone.id] = count
             yield event("zone", time, zone=zone.id, count=count)
-
-    def _line_events(self, line: Line, track: int, position: Point, time: float) -> Iterator[Event]:
-        before, _ = self._sides.get((line.id, track), (None, 0))
-        offset = _left_of(line.start, line.end, position) / math.dist(line.start, line.end)
-        if abs(offset) > LINE_MARGIN:
-            if before and _cross(before, position, line):
-                direction = "left" if offset > 0 else "right"
-                totals = self.crossings[line.id]
-                totals[direction] += 1
-                yield event("crossing", time, line=line.id, track=track, direction=direction, **totals)
-            before = position
-        if before:
-            self._sides[line.id, track] = (before, time)
-
-
-def event(kind: str, time: float, /, **details: Any) -> Event:
-    return {"event": kind, "time": round(time, 3), **details}
-
-
-def _left_of(start: Point, end: Point, point: Point) -> float:
-    """Positive on the left of start -> end: the distance from that line, times its length."""
-    return (end[0] - start[0]) * (point[1] - start[1]) - (end[1] - start[1]) * (point[0] - start[0])
-
-
-def _cross(before: Point, after: Point, line: Line) -> bool:
-    changes_side = _left_of(line.start, line.end, before) * _left_of(line.start, line.end, after) < 0
-    return changes_side and _left_of(before, after, line.start) * _left_of(before, after, line.end) <= 0
+        yield from visits.breaches(time, count is not None)

@@ -1,148 +1,195 @@
-"""Whether the camera still points where it did, judged by landmarks in its empty view."""
+"""Whether the camera still points where it did, and how to undo a small shift, turn or zoom."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
-import torch
-from torch.nn import functional as F
 
-from tiledet.errors import InputError
+from tiledet.errors import CameraMoved
+from tiledet.formats.images import has_same_aspect
+from tiledet.live.landmarks import Fit, Landmarks, LandmarkSettings
+from tiledet.live.likeness import Likeness, Patches
+from tiledet.live.pictures import mapped, resized, scaling, size_of
 
-# As shares of the image's longer side:
-MAX_SHIFT = 0.02  # past this a turned lens no longer just slides the picture, and positions drift
-MAX_DEFORMATION = 0.006  # how far a turn or zoom may move the image's corners
+__all__ = ["CameraMoved", "ShiftWatch", "View", "steadied"]
 
-# Pictures are compared at one size. In its pixels:
-SIDE = 384
-RADIUS = 10  # of a landmark
-REACH = 11  # of the search, a little past the limit
+# Shares of the picture's diagonal, for a shift; and of its size, for a turn or a zoom:
+MAX_DRIFT = 0.05
+LEEWAY = 1.1  # so that a drift of just that much is followed, however it is measured
+TREMBLE = 0.001  # Training covers this much, and resampling the frame for it would only blur.
+REACH = 0.1  # of the search: the limit of a shift, and what those of a turn and a zoom add in a corner
 
-GRID = 6  # landmarks along each side, so that neither a crowd nor a burnt-in clock holds most of them
-MIN_CORRELATION = 0.35
-QUORUM = 6  # landmarks that must agree
-
-
-class CameraMoved(InputError):
-    """The picture is not the view that the model was trained for."""
+FINE = LandmarkSettings()
+COARSE = LandmarkSettings(area=FINE.area // 4, radius=7, near=3)  # Noise averages out, for the night.
 
 
-class View(NamedTuple):
-    """What a frame says about the camera.
+@dataclass(frozen=True, eq=False)
+class View:
+    """Where the model's view lies in a camera's frames.
 
     Attributes:
-        shift: (dx, dy) in background pixels: what the background shows at p, the frame shows at p + shift.
+        size, frame_size: the (width, height) of the model's pictures, and of the frames.
+        framing: (3, 3) from the model's pixels to a frame's, were the camera unmoved.
+        motion: (3, 3) the same, as the camera now points.
         problem: why the view is no longer this camera's, or None if it is.
     """
 
-    shift: tuple[float, float]
-    problem: str | None
+    size: tuple[int, int]
+    frame_size: tuple[int, int]
+    framing: np.ndarray
+    motion: np.ndarray
+    problem: str | None = None
+
+    @classmethod
+    def stretched(cls, size: tuple[int, int], frame_size: tuple[int, int]) -> "View":
+        return cls(size, frame_size, scaling(size, frame_size), scaling(size, frame_size))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether a frame is the model's view from edge to edge, so that it only needs resizing."""
+        return self.distance(scaling(self.size, self.frame_size)) <= TREMBLE
+
+    def distance(self, motion: np.ndarray) -> float:
+        """How far another motion puts the corners, as a share of the diagonal."""
+        corners = _corners(self.size)
+        moved = mapped(corners, np.linalg.inv(motion) @ self.motion)
+        return float(np.hypot(*(moved - corners).T).max() / np.hypot(*self.size))
+
+    @property
+    def drift(self) -> tuple[complex, complex]:
+        """The shift of the view's middle, as x + iy in the model's pixels; and zoom + i * turn."""
+        middle = np.divide(self.size, 2)
+        around = middle + (_corners(self.size) - middle) / 4
+        before, after = around @ (1, 1j), mapped(around, np.linalg.inv(self.framing) @ self.motion) @ (1, 1j)
+        factor = np.mean((after - after.mean()) / (before - before.mean()))
+        return after.mean() - before.mean(), complex(abs(factor) - 1, np.angle(factor))
+
+    def steady(self, frame: np.ndarray) -> np.ndarray:
+        """The frame as the model expects it. What it does not show is filled in from its edge."""
+        if self.is_whole:
+            return resized(frame, self.size)
+        zoom = np.hypot(*self.framing[:2, :2]).clip(1)
+        small = tuple(np.rint(self.frame_size / zoom).astype(int).tolist())
+        motion, flags = scaling(self.frame_size, small) @ self.motion, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpPerspective(
+            resized(frame, small), motion, self.size, None, flags, cv2.BORDER_REPLICATE
+        )
+
+    def in_frame(self, boxes: np.ndarray) -> np.ndarray:
+        """(N, 4) xyxy boxes, from the model's pixels to the frame's; not clipped."""
+        if self.is_whole:
+            return boxes * np.tile(np.divide(self.frame_size, self.size), 2)
+        # The middles of its sides, as a turn would make a box through its corners grow.
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+        sides = np.where(np.tile(np.eye(2, dtype=bool), (2, 1)), boxes[..., None], centres[:, None])
+        return (mapped(sides - 0.5, self.motion) + 0.5)[:, range(4), [0, 1, 0, 1]]
 
 
 class ShiftWatch:
-    """Finds patches of the background in frames by their texture, which light hardly changes.
+    """Follows one camera's view from frame to frame.
 
     A frame too dark or blank to judge gets the last verdict. A background without landmarks accepts all.
+
+    Attributes:
+        patches: where the last frame was like the background.
     """
 
     def __init__(self, background: np.ndarray) -> None:
-        height, width = background.shape[:2]
-        self._scale = max(width, height) / SIDE
-        self._size = (round(width / self._scale), round(height / self._scale))
-        grey = self._grey(background)
-        texture = _texture(grey)
-        self._places = _landmarks(grey, texture)
-        self._patches = [_around(texture, place, RADIUS) for place in self._places]
-        self._view = View((0.0, 0.0), None)
+        self._background, self._size = background, size_of(background)
+        self._fine = Landmarks(background, FINE)
+        self.likeness = Likeness(self._fine.grey)
+        self.patches: Patches = self.likeness(self._fine.grey)
+        self._view = View.stretched(self._size, self._size)
 
     def __call__(self, frame: np.ndarray) -> View:
-        """Judge an RGB uint8 frame of the background's aspect."""
-        grey = self._grey(frame)
-        texture = _texture(grey)
-        found: dict[tuple[int, int], tuple[float, float]] = {}
-        for half in (0, 1):  # Half of the landmarks are enough to tell that all is well.
-            for place, patch in zip(self._places[half::2], self._patches[half::2], strict=True):
-                if shift := _find(patch, _around(texture, place, RADIUS + REACH)):
-                    found[place] = shift
-            view = self._judge(np.array([*found], np.float32), np.array([*found.values()], np.float32))
-            if view.problem is None:
-                break
-        lit = (_has_detail(_around(grey, place, RADIUS + REACH)) for place in self._places)
-        if view.problem is None or sum(lit) >= max(2 * QUORUM, len(self._places) / 2):
-            self._view = view
+        """Judge an RGB uint8 frame, by what the frames before have shown too."""
+        last = self._view
+        if size_of(frame) != last.frame_size:
+            last = View.stretched(self._size, size_of(frame))
+        self._view, self.patches = self._judge(frame, last)
         return self._view
 
-    def _grey(self, rgb: np.ndarray) -> np.ndarray:
-        # Not OpenCV's resize, whose threads would go on spinning on the cores that the detector needs next.
-        step = max(rgb.shape[1] // (2 * self._size[0]), 1)
-        green = torch.from_numpy(rgb[step // 2 :: step, step // 2 :: step, 1].astype(np.float32))[None, None]
-        return F.interpolate(green, self._size[::-1], mode="bilinear", antialias=True)[0, 0].numpy()
+    def alone(self, frame: np.ndarray) -> View:
+        """Judge a frame by itself."""
+        return self._judge(frame, View.stretched(self._size, size_of(frame)))[0]
 
-    def _judge(self, places: np.ndarray, shifts: np.ndarray) -> View:
-        limit = f"{MAX_SHIFT * SIDE * self._scale:.0f} px"
-        lost = View(self._view.shift, f"the camera has moved by more than {limit}, or this is another camera")
-        if len(places) < QUORUM:
-            return lost
-        motion, agreeing = cv2.estimateAffinePartial2D(places, places + shifts, ransacReprojThreshold=1)
-        if motion is None or agreeing.sum() < max(QUORUM, len(self._places) / 5):
-            return lost
-        deformation = np.hypot(motion[0, 0] - 1, motion[1, 0]) * np.hypot(*self._size) / 2
-        if deformation > MAX_DEFORMATION * SIDE:
-            return View(self._view.shift, "the camera has turned or zoomed")
-        dx, dy = (np.median(shifts[agreeing[:, 0] > 0], 0) * self._scale).tolist()
-        if np.hypot(dx, dy) > MAX_SHIFT * SIDE * self._scale:
-            return View((dx, dy), f"the camera has moved by {np.hypot(dx, dy):.0f} px; the limit is {limit}")
-        return View((dx, dy), None)
+    @cached_property
+    def _coarse(self) -> Landmarks:
+        return Landmarks(self._background, COARSE)
 
+    def _judge(self, frame: np.ndarray, last: View) -> tuple[View, Patches]:
+        aligned = self._fine.aligned(frame, last.motion)
+        fit = self._fine.follow(aligned, last.motion)
+        view = (
+            self._view_of(last.framing, fit, last.frame_size) if fit else self._seek(frame, last.frame_size)
+        )
+        if view is None:
+            patches = self.likeness(aligned)
+            is_lost = self._fine.are_enough and patches.show_another_view
+            problem = self._why_lost(last.frame_size) if is_lost else last.problem
+            return View(last.size, last.frame_size, last.framing, last.motion, problem), patches
+        if view.distance(last.motion) > TREMBLE:
+            return view, self.likeness(self._fine.aligned(frame, view.motion))
+        return (last if view.problem == last.problem else view), self.likeness(aligned)
 
-def _texture(grey: np.ndarray) -> np.ndarray:
-    """Fine detail at equal contrast everywhere, so that a shadow's edge cannot drown the rest of a patch."""
-    detail = cv2.GaussianBlur(grey, (3, 3), 0) - cv2.blur(grey, (5, 5))
-    return detail / (cv2.blur(np.abs(detail), (5, 5)) + 1)
-
-
-def _around(grey: np.ndarray, place: tuple[int, int], radius: int) -> np.ndarray:
-    x, y = place
-    return grey[y - radius : y + radius + 1, x - radius : x + radius + 1]
-
-
-def _landmarks(grey: np.ndarray, texture: np.ndarray) -> list[tuple[int, int]]:
-    """The strongest corner in each cell of a grid, unless it is faint or has a double nearby."""
-    margin = RADIUS + REACH
-    height, width = grey.shape
-    if min(width, height) < 2 * margin + GRID:
-        return []
-    strength = cv2.cornerMinEigenVal(grey, 2 * RADIUS - 5)
-    xs, ys = (np.linspace(margin, side - margin, GRID + 1).astype(int).tolist() for side in (width, height))
-    places = []
-    for row, column in np.ndindex(GRID, GRID):
-        x, y = cv2.minMaxLoc(strength[ys[row] : ys[row + 1], xs[column] : xs[column + 1]])[3]
-        place = (xs[column] + x, ys[row] + y)
-        patch = _around(texture, place, RADIUS)
-        correlation = cv2.matchTemplate(_around(texture, place, margin), patch, cv2.TM_CCOEFF_NORMED)
-        _around(correlation, (REACH, REACH), 3)[:] = 0
-        if _around(grey, place, RADIUS).std() > 3 and correlation.max() < 0.9:
-            places.append(place)
-    return places
-
-
-def _find(patch: np.ndarray, window: np.ndarray) -> tuple[float, float] | None:
-    """The patch's offset from the window's centre, to a fraction of a pixel, if it is there."""
-    correlation = cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED)
-    _, best, _, (x, y) = cv2.minMaxLoc(correlation)
-    if best < MIN_CORRELATION or max(abs(x - REACH), abs(y - REACH)) == REACH:
+    def _seek(self, frame: np.ndarray, frame_size: tuple[int, int]) -> View | None:
+        framings = _framings(self._size, frame_size)
+        for landmarks in (self._fine, self._coarse):
+            fits = [(framing, fit) for framing in framings if (fit := landmarks.seek(frame, framing, REACH))]
+            if fits:
+                return self._view_of(*max(fits, key=lambda pair: pair[1].support), frame_size)
         return None
-    # The peak is a Gaussian, so its logarithm is a parabola.
-    logs = np.log(np.maximum(_around(correlation, (x, y), 1), 0.01)).tolist()
-    (_, up, _), (left, peak, right), (_, down, _) = logs
-    return x - REACH + _vertex(left, peak, right), y - REACH + _vertex(up, peak, down)
+
+    def _view_of(self, framing: np.ndarray, fit: Fit, frame_size: tuple[int, int]) -> View:
+        shift, deformation = View(self._size, frame_size, framing, fit.motion).drift
+        limit, diagonal, problem = MAX_DRIFT * LEEWAY, np.hypot(*self._size), None
+        if abs(shift) > limit * diagonal:
+            problem = (
+                f"the camera has moved by {abs(shift):.0f} px; the limit is {MAX_DRIFT * diagonal:.0f} px"
+            )
+        elif max(abs(deformation.real), abs(deformation.imag)) > limit:
+            problem = f"the camera has turned or zoomed by more than {MAX_DRIFT:.0%} of the picture"
+        if problem and not has_same_aspect(frame_size, self._size):
+            problem = self._why_lost(frame_size)
+        return View(self._size, frame_size, framing, fit.motion, problem)
+
+    def _why_lost(self, frame_size: tuple[int, int]) -> str:
+        if has_same_aspect(frame_size, self._size):
+            limit = MAX_DRIFT * np.hypot(*self._size)
+            return f"the camera has moved by more than {limit:.0f} px, or this is another camera"
+        frame, own = ("{}x{}".format(*size) for size in (frame_size, self._size))
+        return f"a {frame} frame lacks the aspect of this camera's {own}, and does not show the same view"
 
 
-def _vertex(before: float, peak: float, after: float) -> float:
-    return (after - before) / max(2 * (2 * peak - before - after), 1e-6)
+def steadied(frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Samples of one camera's footage, all of one size, as if it had held still in its most central view.
+
+    Raises `CameraMoved` if a stream could not follow it from there. A frame or two in which the view
+    cannot be found, as when someone walks up to the lens, are left as they are.
+    """
+    views = [*map(ShiftWatch(frames[len(frames) // 2]), frames)]
+    corners = np.array([mapped(_corners(view.size), view.motion).ravel() for view in views])
+    central = np.abs(corners - (corners.min(0) + corners.max(0)) / 2).max(1).argmin()
+    views = [*map(ShiftWatch(frames[central]), frames)]
+    problems = [view.problem for view in views if view.problem]
+    if len(problems) > len(frames) // 20:
+        raise CameraMoved(f"{problems[0]}; use a part of the footage in which it holds still")
+    return [frame if view.problem else view.steady(frame) for frame, view in zip(frames, views, strict=True)]
 
 
-def _has_detail(window: np.ndarray) -> bool:
-    """Whether a landmark would show here. In the dark, what varies is the sensor's noise."""
-    mean, spread = (value.item() for value in cv2.meanStdDev(window))
-    return spread > (1 if mean > 30 else 10)
+def _framings(size: tuple[int, int], frame_size: tuple[int, int]) -> list[np.ndarray]:
+    """How a substream may hold the view: stretched; or about its middle, cropped or with more around it."""
+    stretched = scaling(size, frame_size)
+    if has_same_aspect(size, frame_size):
+        return [stretched]
+    middle, frame_middle = (np.subtract(each, 1) / 2 for each in (size, frame_size))
+    centred = [
+        np.column_stack([zoom * np.eye(2), frame_middle - zoom * middle]) for zoom in stretched.diagonal()[:2]
+    ]
+    return [stretched, *(np.vstack([each, (0, 0, 1)]) for each in centred)]
+
+
+def _corners(size: tuple[int, int]) -> np.ndarray:
+    return np.array([(0, 0), (1, 0), (1, 1), (0, 1)], float) * size

@@ -1,0 +1,142 @@
+"""Patches of the empty view, found again in frames by their texture, which light hardly changes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tiledet.live.pictures import scaling, size_of, small_grey
+
+
+@dataclass(frozen=True)
+class LandmarkSettings:
+    """Lengths are in pixels of the small picture in which landmarks are looked for."""
+
+    area: int = 320 * 240  # of that picture: so small that OpenCV starts no threads to spin beside torch's
+    radius: int = 9
+    near: int = 4  # the reach of the search around a place that is already known
+    grid: int = 6  # landmarks each way, so that neither a crowd nor a burnt-in clock holds most of them
+    faintest: float = 3.0  # the deviation of a landmark's grey levels
+    twin: float = 0.9  # the correlation at which a patch nearby could be taken for the landmark
+    match: float = 0.35  # the correlation at which a landmark is found
+    tolerance: float = 1.0  # by which a landmark may miss the place that the others give it
+    quorum: int = 6  # landmarks that must agree, and at least a fifth of all
+
+
+class Fit(NamedTuple):
+    """`motion` (3, 3) takes the empty view's pixels to the frame's, and `support` landmarks agree on it."""
+
+    motion: np.ndarray
+    support: int
+
+
+class Landmarks:
+    """Attributes: `grey` is the empty view at the size at which pictures are compared."""
+
+    def __init__(self, background: np.ndarray, settings: LandmarkSettings) -> None:
+        self._settings, full = settings, size_of(background)
+        zoom = np.sqrt(settings.area / np.prod(full))
+        self._size = (max(round(full[0] * zoom), 1), max(round(full[1] * zoom), 1))
+        self._to_full = scaling(self._size, full)
+        self.grey = small_grey(background, self._size)
+        self._texture = _texture(self.grey)
+        self._places = self._choose()
+        self._quorum = max(settings.quorum, len(self._places) / 5)
+
+    @property
+    def are_enough(self) -> bool:
+        """Whether failing to find them says anything."""
+        return len(self._places) >= 2 * self._quorum
+
+    def aligned(self, frame: np.ndarray, motion: np.ndarray) -> np.ndarray:
+        """An RGB frame brought to where `grey` is, if `motion` is true."""
+        zoom = np.hypot(*(motion @ self._to_full)[:2, :2])
+        size = tuple(np.maximum(np.rint(size_of(frame) / zoom), 1).astype(int).tolist())
+        to_small = scaling(size_of(frame), size) @ motion @ self._to_full
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpPerspective(
+            small_grey(frame, size), to_small, self._size, None, flags, cv2.BORDER_REPLICATE
+        )
+
+    def follow(self, aligned: np.ndarray, motion: np.ndarray) -> Fit | None:
+        """Refine a `motion` that is nearly right, given the frame that was `aligned` by it."""
+        return self._fit(aligned, motion, self._settings.near)
+
+    def seek(self, frame: np.ndarray, motion: np.ndarray, reach: float) -> Fit | None:
+        """Correct a `motion` that may be off by a share `reach` of the picture's diagonal."""
+        rough = self._fit(self.aligned(frame, motion), motion, int(reach * np.hypot(*self._size)))
+        return rough and self.follow(self.aligned(frame, rough.motion), rough.motion)
+
+    def _fit(self, aligned: np.ndarray, motion: np.ndarray, reach: int) -> Fit | None:
+        radius, tolerance = self._settings.radius, self._settings.tolerance
+        padded = cv2.copyMakeBorder(_texture(aligned), reach, reach, reach, reach, cv2.BORDER_CONSTANT)
+        pairs = []
+        for x, y in self._places:
+            patch, window = (
+                _around(self._texture, x, y, radius),
+                _around(padded, x + reach, y + reach, radius + reach),
+            )
+            if offset := _find(patch, window, self._settings.match):
+                pairs.append([(x, y), (x + offset[0], y + offset[1])])
+        if len(pairs) < self._quorum:
+            return None
+        places, found = np.stack(pairs, axis=1, dtype=np.float32)
+        similarity, agreeing = cv2.estimateAffinePartial2D(places, found, ransacReprojThreshold=tolerance)
+        if similarity is None or agreeing.sum() < self._quorum:
+            return None
+        correction = np.vstack([similarity, (0, 0, 1)])
+        # A wide lens that turns does not just slide the picture. But from landmarks in only a part of the
+        # view, a homography would go astray in the rest.
+        if agreeing.sum() < 0.9 * len(pairs):
+            homography, more = cv2.findHomography(places, found, cv2.RANSAC, tolerance)
+            if homography is not None and more.sum() > max(1.2 * agreeing.sum(), 0.6 * len(self._places)):
+                correction, agreeing = homography, more
+        motion = motion @ self._to_full @ correction @ np.linalg.inv(self._to_full)
+        return Fit(motion / motion[2, 2], int(agreeing.sum()))
+
+    def _choose(self) -> list[tuple[int, int]]:
+        """The strongest corner in each cell of a grid, unless it is faint or has a twin nearby."""
+        radius, grid = self._settings.radius, self._settings.grid
+        margin = 2 * radius
+        if min(self._size) < 2 * margin + grid:
+            return []
+        strength = cv2.cornerMinEigenVal(self.grey, 2 * radius - 5)
+        xs, ys = (np.linspace(margin, side - margin, grid + 1).astype(int).tolist() for side in self._size)
+        places = []
+        for row, column in np.ndindex(grid, grid):
+            x, y = cv2.minMaxLoc(strength[ys[row] : ys[row + 1], xs[column] : xs[column + 1]])[3]
+            x, y = xs[column] + x, ys[row] + y
+            window, patch = (_around(self._texture, x, y, each) for each in (margin, radius))
+            correlation = cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED)
+            _around(correlation, radius, radius, 3)[:] = 0
+            is_clear = _around(self.grey, x, y, radius).std() > self._settings.faintest
+            if is_clear and correlation.max() < self._settings.twin:
+                places.append((x, y))
+        return places
+
+
+def _texture(grey: np.ndarray) -> np.ndarray:
+    """Fine detail at equal contrast everywhere, so that a shadow's edge cannot drown the rest of a patch."""
+    detail = cv2.GaussianBlur(grey, (3, 3), 0) - cv2.blur(grey, (5, 5))
+    return detail / (cv2.blur(np.abs(detail), (5, 5)) + 1)
+
+
+def _around(picture: np.ndarray, x: int, y: int, radius: int) -> np.ndarray:
+    return picture[y - radius : y + radius + 1, x - radius : x + radius + 1]
+
+
+def _find(patch: np.ndarray, window: np.ndarray, match: float) -> tuple[float, float] | None:
+    """The patch's offset from the window's centre, to a fraction of a pixel, if it is there."""
+    correlation = cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED)
+    reach = len(correlation) // 2
+    _, best, _, (x, y) = cv2.minMaxLoc(correlation)
+    if best < match or max(abs(x - reach), abs(y - reach)) == reach:
+        return None
+    # The peak is a Gaussian, so its logarithm is a parabola.
+    (_, up, _), (left, peak, right), (_, down, _) = np.log(_around(correlation, x, y, 1).clip(0.01)).tolist()
+    return x - reach + _vertex(left, peak, right), y - reach + _vertex(up, peak, down)
+
+
+def _vertex(before: float, peak: float, after: float) -> float:
+    return (after - before) / max(2 * (2 * peak - before - after), 1e-6)

@@ -1,0 +1,147 @@
+"""The search of a frame, whole or in part. Chunks and feature channels go no further than here."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tiledet.detections import UNKNOWN, Detections
+from tiledet.tiles.detector import TileDetector
+from tiledet.tiles.exposure import Reading, correction, restored
+from tiledet.tiles.features import TONES
+from tiledet.tiles.partial import PartialDetector
+
+# The strip is searched in multiples of this many chunks, since the convolutions' library builds and keeps
+# code for each width that it meets. Compiled code would also take a length of 1 for a constant.
+CHUNK_STEP = 4
+LAYER_REACH = 2  # columns to either side of a window, at which the learned layer looks too
+
+
+class Look:
+    """A picture as the detector sees it: cells, in rows and columns, that each stand for a few pixels."""
+
+    def __init__(self, features: Tensor) -> None:
+        self.features = features
+
+    def copy(self) -> "Look":
+        return Look(self.features.clone())
+
+    @property
+    def colours(self) -> np.ndarray:
+        """(3, rows, columns) in tone, which runs from 0.17 to 1. One quarter of each cell stands for it."""
+        return self.features[-TONES :: TONES // 3].numpy(force=True).copy()
+
+    def blend(self, other: "Look", shares: np.ndarray) -> None:
+        """Move each cell its share (rows, columns) of the way to the other's."""
+        self.features.lerp_(other.features, torch.from_numpy(shares).to(self.features))
+
+    def relight(self, gains: np.ndarray) -> None:
+        """Multiply the colours by `gains` (3, rows, columns)."""
+        self.features[-TONES:].unflatten(0, (3, -1)).mul_(torch.from_numpy(gains[:, None]).to(self.features))
+
+
+class Light:
+    """What darkness and fog have done to a frame. `noise` is in grey levels, once they are undone."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading, contrast = reading, correction(reading).contrast.mean().item()
+        self.noise, self._is_clear = reading.noise.item() / contrast, contrast == 1
+
+    def undone(self, picture: np.ndarray) -> np.ndarray:
+        """An RGB uint8 picture of any size, in the empty view's light."""
+        if self._is_clear:
+            return picture
+        return restored(torch.from_numpy(picture).to(self._reading.noise.device), self._reading).numpy(
+            force=True
+        )
+
+
+class Found(NamedTuple):
+    """Everyone who survived selection, best first, and the frame's look if all of it was searched."""
+
+    people: Detections
+    look: Look | None
+
+
+class TileSearch:
+    """Runs a tile detector on frames of its own size.
+
+    Args:
+        compiler: takes a module, example arguments and the places of those whose length varies, and
+            returns a function that does the same faster.
+
+    Attributes:
+        size: the frame's (width, height).
+        boxes, positions: (T, 4) each tile's xyxy pixels, and (T, 2) its place on the floor.
+        pitches: (T,) metres to a tile's farther neighbour.
+        empty: the look of the empty view that the model was trained with.
+        uses_empty: whether frames are compared with an empty view at all.
+        cell_centres, cell_in_frame: (rows, columns, 2) the pixel that each cell of a look shows, and
+            (rows, columns) whether it shows any.
+    """
+
+    def __init__(
+        self,
+        detector: TileDetector,
+        seat_ids: tuple[str, ...] = (),
+        compiler: Callable[..., Callable[..., Sequence[Tensor]]] | None = None,
+    ) -> None:
+        self._detector = detector
+        self.size, self.seat_ids = (detector.width, detector.height), seat_ids
+        self.boxes, self.positions, steps, grid = (
+            detector.layout[name].numpy(force=True) for name in ("boxes", "positions", "steps", "grid")
+        )
+        self.pitches = np.linalg.norm(steps, axis=1).max(1)
+        self.empty, self.uses_empty = Look(detector.background), detector.background_cue
+        self.cell_in_frame = detector.look.inside.flatten(1).numpy(force=True) > 0
+        cell = detector.look.hog.cell
+        centres = np.nan_to_num(grid[cell // 2 :: cell, cell // 2 :: cell])
+        padding = self.cell_in_frame.shape[1] - centres.shape[1]
+        self.cell_centres = np.pad(centres, ((0, 0), (0, padding), (0, 0)))
+
+        partial, self._device = PartialDetector(detector), detector.limits.device
+        self._chunk_count, per_chunk = partial.chunk_count, detector.columns_per_chunk
+        last = detector.columns - 1 + LAYER_REACH
+        reach = np.append(np.arange(-LAYER_REACH, last, per_chunk), last)
+        columns = detector.corners[:, :1].numpy(force=True) + reach
+        self._chunks_of_tiles = (columns // per_chunk).clip(0, self._chunk_count - 1)
+        self._everywhere = self._on_device(np.arange(self._chunk_count), np.ones(len(columns), bool))
+        blank = torch.zeros(detector.height, detector.width, 3, dtype=torch.uint8, device=self._device)
+        example = blank, detector.background, *self._everywhere
+        self._run = compiler(partial, example, [2]) if compiler else partial
+
+    @torch.no_grad()
+    def __call__(
+        self, image: np.ndarray, empty: Look | None = None, enabled: np.ndarray | None = None
+    ) -> Found:
+        """Search a contiguous RGB uint8 image against an `empty` view, in the `enabled` (T,) tiles or all."""
+        if enabled is not None and not enabled.any():
+            return Found(Detections.nobody(self.seat_ids), None)
+        where = self._everywhere if enabled is None else self._on_device(self._chunks(enabled), enabled)
+        look, *hypotheses = self._run(*self._on_device(image), (empty or self.empty).features, *where)
+        return Found(self._people(hypotheses), Look(look) if enabled is None else None)
+
+    def unreadable(self, image: np.ndarray, margin: float = 1.0) -> str | None:
+        """Why an image lies outside those that the model was trained for, with limits `margin` tighter."""
+        return self._detector.unreadable(*self._on_device(image), margin=margin)
+
+    def light(self, image: np.ndarray) -> Light:
+        return Light(self._detector.look.exposure(*self._on_device(image)))
+
+    def _chunks(self, enabled: np.ndarray) -> np.ndarray:
+        needed = np.zeros(self._chunk_count, bool)
+        needed[self._chunks_of_tiles[enabled]] = True
+        needed[np.flatnonzero(~needed)[: -needed.sum() % CHUNK_STEP]] = True
+        return np.flatnonzero(needed)
+
+    def _people(self, hypotheses: Sequence[Tensor]) -> Detections:
+        # In numpy, since for so few rows torch's overhead would be a tenth of the frame's time.
+        boxes, scores, *others = (column.numpy(force=True) for column in hypotheses)
+        kept = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
+        columns = boxes, scores, *others, np.full(len(scores), UNKNOWN)
+        return Detections.of(*(torch.from_numpy(column[kept]) for column in columns), seat_ids=self.seat_ids)
+
+    def _on_device(self, *arrays: np.ndarray) -> list[Tensor]:
+        return [torch.from_numpy(each).to(self._device) for each in arrays]
