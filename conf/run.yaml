@@ -11,7 +11,7 @@ hydra:
 seed: 0
 workers: null # processes that compose frames; null is one for each core, up to 8
 trainer: # passed to Lightning's Trainer
-  accelerator: auto
+  accelerator: cpu # or cuda or mps, neither of which has been run
   devices: 1
   strategy: auto
   num_nodes: 1

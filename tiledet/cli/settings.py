@@ -5,15 +5,17 @@ Paths never pass through Hydra, whose grammar would read meaning into their comm
 
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import hydra
 from hydra import compose, initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
@@ -36,34 +38,63 @@ def split_words(words: Sequence[str]) -> tuple[list[Path], list[str]]:
 
 def load_settings(name: str, overrides: Sequence[str] = ()) -> Settings:
     """`conf/<name>.yaml` with the overrides applied, as plain values."""
-    with _explained(), initialize_config_module("tiledet.conf", version_base="1.3"):
-        settings = _plain(compose(name, list(overrides)))
-        groups = [word for word in overrides if word.startswith("recipe=")]
-        _check_types(settings, _plain(compose(name, groups)))
-    return settings
+    with _hydra():
+        return _checked(compose(name, list(overrides)), name, overrides)
 
 
-def sweep(
-    name: str,
-    overrides: Sequence[str],
-    count: int,
-    job: Callable[[int, Settings, int, list[str]], None],
-) -> None:
-    """Have Hydra's launcher call `job(index, settings, job number, swept values)` for each combination.
+@dataclass(frozen=True)
+class Job:
+    """One combination of a sweep: which of its inputs, and all its overrides, of which `swept` vary."""
 
-    `index` runs over `count` inputs. The launcher keeps its own files in the cache.
+    number: int
+    input: int
+    settings: Settings
+    overrides: list[str]
+    swept: list[str]
+
+    @property
+    def is_distributed(self) -> bool:
+        trainer = self.settings["trainer"]
+        return (trainer["devices"], trainer["num_nodes"], trainer["strategy"]) != (1, 1, "auto")
+
+    def run_as_command(self, *words: str | Path) -> None:
+        """Run `tiledet WORDS OVERRIDES` in a process of its own.
+
+        Lightning starts DDP's other processes by repeating the command, which must then be this job alone.
+        """
+        command = [sys.executable, "-m", "tiledet", *map(str, words), *self.overrides]
+        with subprocess.Popen(command) as process:
+            try:
+                process.wait()
+            finally:
+                process.terminate()  # A kill of the sweep reaches the job too.
+        if process.returncode:
+            raise InputError(f"job {self.number} of the sweep failed")
+
+
+def sweep(name: str, overrides: Sequence[str], inputs: int, run: Callable[[Job], None]) -> None:
+    """Have Hydra's launcher `run` each combination of the overrides' values, for each of so many `inputs`.
+
+    The launcher keeps its own files in the cache.
     """
 
     def task(config: DictConfig) -> None:
-        settings, current = _plain(config), HydraConfig.get()
-        swept = [word for word in current.overrides.task if word not in overrides and "+input=" not in word]
-        job(settings.pop("input"), settings, current.job.num, swept)
+        current = HydraConfig.get()
+        own = [word for word in current.overrides.task if not word.startswith("+input=")]
+        settings = _checked(config, name, own)
+        swept = [word for word in own if word not in overrides]
+        run(Job(current.job.num, settings.pop("input"), settings, own, swept))
 
-    words = ["tiledet", "-m", f"+input=range({count})", *overrides]
-    environment = {"TILEDET_SWEEPS": str(cache_folder("sweeps")), "HYDRA_FULL_ERROR": "1"}
-    # Hydra's one public way to sweep reads the process's own arguments.
-    with _explained(), patch.object(sys, "argv", words), patch.dict(os.environ, environment):
-        hydra.main("pkg://tiledet.conf", name, version_base="1.3")(task)()
+    words = [f"+input=range({inputs})", *overrides, "hydra.mode=MULTIRUN"]
+    # Not through `hydra.main`, whose argument parser cannot be built on Python 3.14.
+    with _hydra(), patch.dict(os.environ, TILEDET_SWEEPS=str(cache_folder("sweeps"))):
+        GlobalHydra.instance().hydra.multirun(name, task, words)  # type: ignore[union-attr]
+
+
+def _checked(config: DictConfig, name: str, overrides: Sequence[str]) -> Settings:
+    settings, groups = _plain(config), [word for word in overrides if word.startswith("recipe=")]
+    _check_types(settings, _plain(compose(name, groups)))
+    return settings
 
 
 def _plain(config: DictConfig) -> Settings:
@@ -86,8 +117,10 @@ def _check_types(settings: Settings, defaults: Settings, prefix: str = "") -> No
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _hydra() -> Iterator[None]:
+    """Hydra, started on conf/, with its errors as one line."""
     try:
-        yield
+        with initialize_config_module("tiledet.conf", job_name="tiledet", version_base="1.3"):
+            yield
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(f"settings: {' '.join(str(error).splitlines()[:2])}") from error

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
-from tiledet.cli.settings import Settings, load_settings, split_words, sweep
+from tiledet.cli.settings import Job, load_settings, split_words, sweep
 from tiledet.errors import InputError
 from tiledet.formats.atomic import refuse_overwriting
 from tiledet.scene.scene import load_scene, scene_file
@@ -25,7 +25,7 @@ def run(args: Namespace) -> None:
         raise InputError(f"train takes one scene, or several with -m, and was given {len(paths)}")
     scenes = [load_scene(path) for path in paths]  # So that a mistake in the last stops the first.
     if args.multirun:
-        job = partial(_train_one_of, [path.absolute() for path in paths], args.output.absolute())
+        job = partial(_run_job, [path.absolute() for path in paths], args.output.absolute())
         sweep("train", overrides, len(scenes), job)
         return
     check_model_path(args.output)
@@ -48,14 +48,17 @@ def check_model_path(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def swept_model_name(job: int, subject: str, swept: list[str]) -> str:
-    return re.sub(r"[^\w.=-]", "_", "-".join([str(job), subject, *swept]))[:200] + ".tiledet"
+def swept_model_name(job: Job, subject: str) -> str:
+    return re.sub(r"[^\w.=-]", "_", "-".join([str(job.number), subject, *job.swept]))[:200] + ".tiledet"
 
 
-def _train_one_of(
-    paths: list[Path], folder: Path, index: int, settings: Settings, number: int, swept: list[str]
-) -> None:
+def _run_job(paths: list[Path], folder: Path, job: Job) -> None:
+    path = paths[job.input]
+    output = folder / swept_model_name(job, scene_file(path).resolve().parent.name)
+    if job.is_distributed:
+        job.run_as_command("train", path, "-o", output)
+        return
+
     from tiledet.training.tiles import train
 
-    name = swept_model_name(number, scene_file(paths[index]).resolve().parent.name, swept)
-    train(load_scene(paths[index]), settings, folder / name)
+    train(load_scene(path), job.settings, output)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tiledet.cli.settings import Settings, load_settings, split_words, sweep
+from tiledet.cli.settings import Job, Settings, load_settings, split_words, sweep
 from tiledet.cli.train import check_model_path, swept_model_name
 from tiledet.errors import InputError
 from tiledet.formats.atomic import refuse_overwriting
@@ -39,7 +39,7 @@ def run(args: Namespace) -> None:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
     if args.multirun:
-        job = partial(_train_one_of, [path.absolute() for path in paths], args.output.absolute())
+        job = partial(_run_job, [path.absolute() for path in paths], args.output.absolute())
         sweep("ism", overrides, 1, job)
         return
     refuse_overwriting(args.output, *paths)
@@ -68,10 +68,12 @@ def _train(paths: list[Path], settings: Settings, output: Path) -> None:
     train_ism(examples, settings, output)
 
 
-def _train_one_of(
-    paths: list[Path], folder: Path, _: int, settings: Settings, number: int, swept: list[str]
-) -> None:
-    _train(paths, settings, folder / swept_model_name(number, "ism", swept))
+def _run_job(paths: list[Path], folder: Path, job: Job) -> None:
+    output = folder / swept_model_name(job, "ism")
+    if job.is_distributed:
+        job.run_as_command("train-ism", *paths, "-o", output)
+    else:
+        _train(paths, job.settings, output)
 
 
 def _check_ranges(settings: Settings, prefix: str = "") -> None:
