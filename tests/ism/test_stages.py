@@ -13,8 +13,8 @@ from scipy.cluster import hierarchy
 
 from tiledet.ism.chamfer import ChamferMatcher
 from tiledet.ism.codebook import Codebook, Votes, agglomerate, most_similar
-from tiledet.ism.edges import canny, gradients, truncated_distance
-from tiledet.ism.patches import PatchSampler, blur
+from tiledet.ism.edges import Gradients, canny, truncated_distance
+from tiledet.ism.patches import Blur, PatchSampler, to_grey, windows
 from tiledet.ism.segmentation import Segmenter, paste
 from tiledet.ism.verification import mdl_terms
 from tiledet.ism.voting import HoughVoting
@@ -29,8 +29,19 @@ def seeded():
 def test_blur_is_scipys():
     image = torch.rand(1, 20, 31)
     assert np.allclose(
-        blur(image, 2.0)[0], ndimage.gaussian_filter(image[0], 2, mode="nearest", radius=6), atol=1e-6
+        Blur(2.0)(image)[0], ndimage.gaussian_filter(image[0], 2, mode="nearest", radius=6), atol=1e-6
     )
+
+
+def test_grey_is_opencvs():
+    frame = torch.randint(256, (9, 7, 3), dtype=torch.uint8)
+    assert np.allclose(to_grey(frame) * 255, cv2.cvtColor(frame.numpy(), cv2.COLOR_RGB2GRAY), atol=0.51)
+
+
+def test_windows_are_opencvs_and_repeat_the_border():
+    image, centres = torch.rand(20, 31), torch.tensor([[10.25, 7.0], [1.0, 19.5]])
+    for ours, centre in zip(windows(image, centres, torch.ones(2), 6, 9), centres - 0.5, strict=True):
+        assert np.allclose(ours, cv2.getRectSubPix(image.numpy(), (9, 6), centre.tolist()), atol=1e-5)
 
 
 def test_a_blob_twice_the_size_gives_the_same_patch_at_twice_the_radius():
@@ -115,8 +126,8 @@ def test_segmentation_is_the_weighted_sum_of_masks_in_the_image():
 
 
 def test_canny_is_opencvs():
-    image = (blur(torch.rand(1, 90, 90), 2.0) * 1500 - 620).clamp(0, 255).round()
-    ours = canny(*gradients(image), 4.9, 15.1)[0].numpy()
+    image = (Blur(2.0)(torch.rand(1, 90, 90)) * 1500 - 620).clamp(0, 255).round()
+    ours = canny(*Gradients(sigma=0.01)(image), 4.9, 15.1)[0].numpy()
     theirs = cv2.Canny(image[0].byte().numpy(), 8 * 4.9, 8 * 15.1, L2gradient=True) > 0
     assert theirs.sum() > 500 and (ours != theirs).sum() < 0.01 * theirs.sum()
 
@@ -149,7 +160,7 @@ def test_chamfer_recovers_shape_scale_and_shift_from_a_vague_segmentation(planes
     matcher.learn([figure(2), figure(16)], place.repeat(2, 1))
     assert len(matcher.silhouettes) == 2 * 7
     true = figure(16, zoom=1.133, shift=(4, -2))
-    vague = blur(F.avg_pool2d(figure(9)[None, 18:122, 24:96], 2), 3.0)
+    vague = Blur(3.0)(F.avg_pool2d(figure(9)[None, 18:122, 24:96], 2))
     silhouettes, distances = matcher(0.7 - 0.5 * true, place, vague)
     fitted = paste(silhouettes, place, 140, 120, 1.0)[0] > 0.5
     assert (fitted & (true > 0)).sum() / (fitted | (true > 0)).sum() > 0.85

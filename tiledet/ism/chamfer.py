@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tiledet.ism.edges import canny, gradients, orientations, truncated_distance
-from tiledet.ism.patches import blur, sample
+from tiledet.ism.edges import Gradients, canny, orientations, truncated_distance
+from tiledet.ism.patches import windows
 from tiledet.ism.segmentation import CANVAS, PERSON_ROWS
 
 ZOOM = 2  # Edges are found on crops with this many pixels to the canvas's one.
@@ -15,16 +15,9 @@ OUTLINE_POINTS = 64
 
 def crops(grey: Tensor, places: Tensor, rows: int, columns: int, person_rows: int) -> Tensor:
     """(N, rows, columns) views of an (H, W) image around (N, 3) places, each person `person_rows` tall."""
-    size = places[:, 2].exp() / person_rows
-    zero = torch.zeros_like(size)
-    height, width = grey.shape
-    across = torch.stack([size * columns, zero, 2 * places[:, 0] - width], 1) / width
-    down = torch.stack([zero, size * rows, 2 * places[:, 1] - height], 1) / height
     # Four samples to a pixel, against aliasing.
-    grid = F.affine_grid(
-        torch.stack([across, down], 1), [len(places), 1, 2 * rows, 2 * columns], align_corners=False
-    )
-    return F.avg_pool2d(sample(grey, grid), 2)
+    steps = places[:, 2].exp() / (2 * person_rows)
+    return F.avg_pool2d(windows(grey, places[:, :2], steps, 2 * rows, 2 * columns), 2)
 
 
 class ChamferMatcher(nn.Module):
@@ -44,6 +37,7 @@ class ChamferMatcher(nn.Module):
         super().__init__()
         self.alpha, self.beta, self.planes, self.edge_contrast = alpha, beta, planes, edge_contrast
         self.zoom, self.person_rows, self.reach, self.limit = ZOOM, ZOOM * PERSON_ROWS, 2, 4
+        self.gradients = Gradients(sigma=0.6)
         self.register_buffer("silhouettes", torch.zeros(0, *CANVAS, dtype=torch.uint8))
         self.register_buffer("outlines", torch.zeros(0, OUTLINE_POINTS, dtype=torch.int32))
 
@@ -64,7 +58,7 @@ class ChamferMatcher(nn.Module):
                 for mask, place in zip(masks, places, strict=True)
             ]
         )
-        across, down = gradients(blur(shapes, 1.0))
+        across, down = Gradients(sigma=1.0)(shapes)
         plane = orientations(across, down, self.planes).round().long() % self.planes
         edges, margin = canny(across, down, 0.05, 0.1), ZOOM * self.reach
         outlines = []
@@ -80,7 +74,7 @@ class ChamferMatcher(nn.Module):
     def distances(self, grey: Tensor, places: Tensor) -> Tensor:
         """(N, planes, rows, columns) truncated distances to edges, in thousandths of a height."""
         rows, columns = self.zoom * self.silhouettes.shape[1], self.zoom * self.silhouettes.shape[2]
-        across, down = gradients(blur(crops(grey.sqrt(), places, rows, columns, self.person_rows), 0.6))
+        across, down = self.gradients(crops(grey.sqrt(), places, rows, columns, self.person_rows))
         edges = canny(across, down, self.edge_contrast / 2, self.edge_contrast)
         below = orientations(across, down, self.planes).long() % self.planes
         planes = edges.new_zeros([len(places), self.planes, rows, columns])

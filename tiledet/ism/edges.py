@@ -7,17 +7,28 @@ import math
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from kornia.filters import get_spatial_gradient_kernel2d
+from kornia.filters.kernels import normalize_kernel2d
+from torch import Tensor, nn
+
+from tiledet.ism.patches import Blur
 
 
-def gradients(images: Tensor) -> tuple[Tensor, Tensor]:
-    """Sobel derivatives of (N, H, W) images, rightward and downward, in grey levels a pixel."""
-    padded = F.pad(images, [1, 1, 1, 1], mode="replicate")
-    across, down = padded[:, :, 2:] - padded[:, :, :-2], padded[:, 2:] - padded[:, :-2]
-    return (
-        (across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:]) / 8,
-        (down[:, :, :-2] + 2 * down[:, :, 1:-1] + down[:, :, 2:]) / 8,
-    )
+class Gradients(nn.Module):
+    """Sobel derivatives of (N, H, W) images blurred by `sigma`: rightward and downward, in levels a pixel."""
+
+    kernels: Tensor
+
+    def __init__(self, sigma: float) -> None:
+        super().__init__()
+        self.blur = Blur(sigma)
+        kernels = normalize_kernel2d(get_spatial_gradient_kernel2d("sobel", order=1))
+        self.register_buffer("kernels", kernels[:, None], persistent=False)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        padded = F.pad(self.blur(images), [1, 1, 1, 1], mode="replicate")
+        across, down = F.conv2d(padded[:, None], self.kernels).unbind(1)
+        return across, down
 
 
 def orientations(across: Tensor, down: Tensor, count: int) -> Tensor:
