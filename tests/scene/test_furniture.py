@@ -7,7 +7,7 @@ from tiledet.errors import InputError
 from tiledet.scene import mesh_file
 from tiledet.scene.camera import Camera
 from tiledet.scene.furniture import chair_mesh, sittable, solids, standable
-from tiledet.scene.polygons import distance_outside, inside
+from tiledet.scene.polygons import crosses_itself, distance_outside, inside
 from tiledet.scene.room import Room, Seat
 from tiledet.scene.scene import Scene
 
@@ -26,6 +26,22 @@ def test_polygons_agree_with_opencv():
     signed = np.array([cv2.pointPolygonTest(polygon, point, True) for point in points])
     np.testing.assert_array_equal(inside(polygon, points), signed > 0)
     np.testing.assert_allclose([distance_outside(polygon, p) for p in points], (-signed).clip(0), atol=1e-5)
+
+
+def test_a_point_on_a_border_lies_on_one_side_of_it():
+    below, above = [[0, 0], [2, 0], [2, 2]], [[0, 0], [2, 2], [0, 2]]
+    beside = [[2, 0], [4, 0], [4, 2], [2, 2]]
+    assert sum(inside(each, [[1, 1], [2, 1], [np.nan, 1]]) for each in (below, above, beside)).tolist() == [
+        1,
+        1,
+        0,
+    ]
+
+
+def test_edges_that_touch_do_not_cross():
+    assert crosses_itself([[0, 0], [1, 1], [1, 0], [0, 1]])
+    for height in (0, -1e-12, 1e-12):
+        assert not crosses_itself([[0, 0], [2, 0], [2, 2], [1, height], [0, 2], [0, 0]])
 
 
 def test_a_table_is_a_top_on_thin_legs():

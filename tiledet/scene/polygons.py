@@ -1,33 +1,35 @@
 """Plane geometry on the floor, in metres."""
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
+
+NUDGE = (1e-8, 1e-10)  # in a direction that no drawn edge has
+TOUCHING = 1e-3  # a corner this near an edge is meant to lie on it
 
 
 def inside(polygon: ArrayLike, points: ArrayLike) -> np.ndarray:
-    """Whether points (..., 2) lie in a polygon (K, 2), by the even-odd rule: bool (...)."""
-    corners = np.asarray(polygon, dtype=float)
-    x, y = np.moveaxis(np.asarray(points, dtype=float), -1, 0)
-    odd = np.zeros(x.shape, bool)
-    for (x0, y0), (x1, y1) in zip(corners, np.roll(corners, -1, 0), strict=True):
-        if y0 != y1:
-            odd ^= ((y0 > y) != (y1 > y)) & (x < x0 + (y - y0) / (y1 - y0) * (x1 - x0))
-    return odd
+    """Whether points (..., 2) lie in a polygon (K, 2): bool (...).
+
+    A point on the border between two polygons lies in just one of them.
+    """
+    points = np.add(points, NUDGE)
+    return shapely.contains_xy(_shape(polygon), points[..., 0], points[..., 1])
 
 
 def distance_outside(polygon: ArrayLike, point: ArrayLike) -> float:
     """How far a point (2,) is from a polygon (K, 2); zero inside it."""
-    if inside(polygon, point):
-        return 0.0
-    corners = np.asarray(polygon, dtype=float) - np.asarray(point)
-    edges = np.roll(corners, -1, 0) - corners
-    along = -(corners * edges).sum(1) / np.maximum((edges**2).sum(1), 1e-12)
-    return float(np.linalg.norm(corners + along.clip(0, 1)[:, None] * edges, axis=1).min())
+    return float(shapely.distance(_shape(polygon), shapely.points(point)))
 
 
 def crosses_itself(polygon: ArrayLike) -> bool:
-    """Whether two edges of a polygon (K, 2) pass through each other."""
-    starts = np.asarray(polygon, dtype=float) @ [1, 1j]
-    sides = ((np.roll(starts, -1) - starts).conj()[:, None] * (starts - starts[:, None])).imag
-    straddled = sides * np.roll(sides, -1, 1) < -1e-9
-    return bool((straddled & straddled.T).any())
+    """Whether two edges of a polygon (K, 2) pass through each other. Edges that only touch do not."""
+    corners = np.asarray(polygon, dtype=float)
+    edges = shapely.linestrings(np.stack([corners, np.roll(corners, -1, 0)], axis=1))
+    pairs = edges[shapely.STRtree(edges).query(edges, "crosses")]
+    clearances = shapely.distance(shapely.boundary(pairs), pairs[::-1])
+    return bool((clearances > TOUCHING).all(axis=0).any())
+
+
+def _shape(polygon: ArrayLike) -> shapely.Polygon:
+    return shapely.polygons(np.asarray(polygon, dtype=float))
