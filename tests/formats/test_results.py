@@ -42,11 +42,17 @@ def test_jsonl_is_the_documented_line(tmp_path):
 
 def test_mot_and_coco_give_corner_and_extent(tmp_path):
     assert save(tmp_path / "a.txt", sample()).read_text().splitlines() == [
-        "1,0,10.0,20.5,20.0,59.5,0.97,1.7,-3.3,0",
+        "1,0,10.0,20.5,20.0,59.5,0.97,-1,-1,-1",
         "1,-1,1.0,2.0,2.0,2.0,0.25,-1,-1,-1",
     ]
     entry = json.loads(save(tmp_path / "a.json", sample()).read_text())[0]
     assert (entry["image_id"], entry["category_id"], entry["bbox"]) == (1, 1, [10, 20.5, 20, 59.5])
+
+
+def test_mot_without_tracks_keeps_the_position(tmp_path):
+    people = Detections.of(torch.tensor([[1.0, 2, 3, 4]]), torch.tensor([0.5]), torch.tensor([[1.7, -3.3]]))
+    path = save(tmp_path / "a.txt", [FrameResult(1, 0.0, None, people)])
+    assert path.read_text() == "1,-1,1.0,2.0,2.0,2.0,0.5,1.7,-3.3,0\n"
 
 
 @pytest.mark.parametrize("suffix", RESULT_SUFFIXES)
@@ -54,7 +60,7 @@ def test_mot_and_coco_give_corner_and_extent(tmp_path):
 def test_round_trip(tmp_path, suffix, seat):
     expected = as_json(sample(seat.strip())[0])
     if suffix == ".txt":
-        expected["people"][0] |= {"posture": None, "seat": None}
+        expected["people"][0] |= {"posture": None, "seat": None, "position": None}
     if suffix in (".txt", ".json"):
         expected |= {"time": None, "size": None}
     assert as_json(read_results(save(tmp_path / f"a{suffix}", sample(seat.strip())))[0]) == expected

@@ -1,7 +1,8 @@
 """`tiledet evaluate DETECTIONS TRUTH`"""
 
 import logging
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,7 @@ from tiledet.detections import DEFAULT_MIN_SCORE, Detections
 from tiledet.errors import InputError
 from tiledet.evaluation.curve import Counts
 from tiledet.evaluation.metrics import Criterion, Score, score_best_scaling, score_boxes, score_floor
+from tiledet.evaluation.sizes import likely_zoom, zoomed
 from tiledet.formats.atomic import refuse_overwriting
 from tiledet.formats.results import FrameResult, read_results
 from tiledet.formats.truth import Truth, read_truth
@@ -22,6 +24,7 @@ from tiledet.scene.scene import load_scene
 logger = logging.getLogger(__name__)
 
 CRITERIA = {"iou": "boxes at IoU 0.5", "leibe": "boxes by Leibe's criterion", "floor": "floor within 0.5 m"}
+HOPELESS_AP = 0.05  # under this, the two files are likelier at odds than the detector so bad
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,6 +34,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--scene", type=Path, help="gives the image size and floor, if the detections lack them"
+    )
+    parser.add_argument(
+        "--truth-size",
+        type=_size,
+        metavar="WxH",
+        help="of the labelled frames, if the detections' differs",
     )
     parser.add_argument(
         "--criterion", choices=CRITERIA, help="default: iou, or floor if the truth has no boxes"
@@ -48,7 +57,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.plot:
         refuse_overwriting(args.plot, args.detections, args.truth)
-    results = {result.number: result for result in read_results(args.detections)}
+    results = {result.number: result for result in read_results(args.detections, args.truth)}
     labels = read_truth(args.truth)
     if all(people.ignore.all() for people in labels.values()):
         raise InputError(f"{args.truth}: holds nobody to score")
@@ -57,11 +66,12 @@ def run(args: Namespace) -> None:
     camera = load_scene(args.scene).camera if args.scene else None
     numbers = sorted({*results, *labels})
     frames = [results.get(number, FrameResult(number, None, None, Detections.nobody())) for number in numbers]
+    truth = [labels.get(number, Truth.of()) for number in numbers]
+    frames = _in_truths_pixels(args, frames, truth)
     sizes = _sizes(frames, camera)
     found = [frame.people for frame in frames]
     if camera and sizes:
         found = [_on_floor(people, camera, size) for people, size in zip(found, sizes, strict=True)]
-    truth = [labels.get(number, Truth.of()) for number in numbers]
 
     criterion = _criterion(args, found, truth)
     if criterion == "floor":
@@ -73,6 +83,7 @@ def run(args: Namespace) -> None:
             "": score_best_scaling(found, truth, sizes, criterion=criterion),
             ", unscaled": score_boxes(found, truth, sizes, criterion=criterion),
         }
+        _note_mismatch(args, found, truth, scores[""])
     for name, value in _figures(scores, criterion, args.min_score).items():
         print(f"{name:<16}{value}")
     if scores[""].curve.thresholds.min(initial=1) >= args.min_score > 0.1:
@@ -93,6 +104,39 @@ def _note_unshared_frames(args: Namespace, detected: set[int], labelled: set[int
         logger.warning("%s: lacks %d labelled frames, whose people count as missed", args.detections, missing)
     if (last := max(detected, default=0)) > max(labelled):
         logger.warning("%s: ends at frame %d of %d; the rest count as empty", args.truth, max(labelled), last)
+
+
+def _note_mismatch(args: Namespace, found: list[Detections], truth: list[Truth], score: Score) -> None:
+    if (zoom := likely_zoom(found, truth, score)) is not None:
+        logger.warning(
+            "%s: its frames seem to be %.2f times as wide and %.2f times as high as those of %s. "
+            "Give their size as --truth-size, with detections as .jsonl or .csv.",
+            *(args.truth, *zoom, args.detections),
+        )
+    elif score.curve.ap < HOPELESS_AP and any(map(len, found)):
+        logger.warning("Next to nothing matches. Are footage, frame numbers and frame size the same?")
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (sides := re.fullmatch(r"([1-9]\d{0,5})[xX]([1-9]\d{0,5})", text.strip())):
+        raise ArgumentTypeError("should be like 1920x1080")
+    return int(sides[1]), int(sides[2])
+
+
+def _in_truths_pixels(args: Namespace, frames: list[FrameResult], truth: list[Truth]) -> list[FrameResult]:
+    """The frames at the size of their labels, where that is known."""
+    if args.truth_size and not any(frame.size for frame in frames):
+        raise InputError(f"{args.detections}: states no frame size to convert from; .jsonl and .csv do")
+    converted, changes = [], set()
+    for frame, labels in zip(frames, truth, strict=True):
+        size, people = args.truth_size or labels.size or frame.size, frame.people
+        if frame.size and size != frame.size:
+            people = zoomed(people, np.divide(size, frame.size))
+            changes.add((*frame.size, *size))
+        converted.append(replace(frame, size=size, people=people))
+    if changes:
+        logger.info("%s: boxes are converted from %dx%d to the truth's %dx%d", args.detections, *min(changes))
+    return converted
 
 
 def _sizes(frames: list[FrameResult], camera: Camera | None) -> list[tuple[int, int]] | None:

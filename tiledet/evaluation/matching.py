@@ -5,6 +5,8 @@ higher is closer, and NaN is no match.
 """
 
 import numpy as np
+import torch
+from torchvision.ops import box_area, box_iou
 
 FALSE_ALARM, IGNORED = -1, -2
 
@@ -21,8 +23,18 @@ def leibe_affinity(found: np.ndarray, true: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         # In radii of the ellipse that the true box encloses.
         distance = np.hypot(*(offset / (true[:, 2:] - true[:, :2])).T)
-    covers = intersection(found, true) > 0.5 * np.maximum(_area(found), _area(true))
-    return np.where((distance <= 0.5) & covers, _iou(found, true), np.nan)
+    iou = _iou(found, true)
+    covers = np.minimum(*_shares(iou, found, true)) > 0.5
+    return np.where((distance <= 0.5) & covers, iou, np.nan)
+
+
+def inside_affinity(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The share of each of (P, 4) xyxy boxes that lies in the other, where it is at least 0.5.
+
+    This is how COCO matches a detection to a crowd.
+    """
+    share, _ = _shares(_iou(boxes, others), boxes, others)
+    return np.where(share >= 0.5, share, np.nan)
 
 
 def visible_affinity(found: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -32,7 +44,7 @@ def visible_affinity(found: np.ndarray, true: np.ndarray) -> np.ndarray:
     the detection's height.
     """
     iou = _iou(found, true)
-    is_covered = intersection(found, true) >= 0.6 * _area(true)
+    is_covered = _shares(iou, found, true)[1] >= 0.6
     tops_agree = np.abs(found[:, 1] - true[:, 1]) <= (found[:, 3] - found[:, 1]) / 5
     return np.where((iou >= 0.5) | (is_covered & tops_agree & (iou > 0.2)), iou, np.nan)
 
@@ -74,26 +86,25 @@ def match(pairs: np.ndarray, affinity: np.ndarray, count: int, ignore: np.ndarra
     matches[pairs[~scored, 0]] = IGNORED
 
     pairs, affinity = pairs[scored], affinity[scored]
+    # By detection, then closest first. As complex numbers, pairs that are nearly in order sort quickly.
+    order = np.argsort(pairs[:, 0] - 1j * affinity, kind="stable")
     finder: dict[int, int] = {}
     served = -1
-    for detection, person in zip(*pairs[np.lexsort((-affinity, pairs[:, 0]))].T.tolist(), strict=True):
+    for detection, person in zip(*pairs[order].T.tolist(), strict=True):
         if detection != served and person not in finder:
             finder[person] = served = detection
     matches[list(finder.values())] = list(finder)
     return matches
 
 
-def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(P,) the area that (P, 4) xyxy boxes share, row by row."""
-    width = np.minimum(a[:, 2], b[:, 2]) - np.maximum(a[:, 0], b[:, 0])
-    height = np.minimum(a[:, 3], b[:, 3]) - np.maximum(a[:, 1], b[:, 1])
-    return width.clip(0) * height.clip(0)
-
-
-def _area(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
-
-
 def _iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    shared = intersection(a, b)
-    return shared / np.maximum(_area(a) + _area(b) - shared, 1e-12)
+    """(P,) intersection over union of (P, 4) xyxy boxes, row by row. NaN where both have no area."""
+    return box_iou(torch.from_numpy(a)[:, None], torch.from_numpy(b)[:, None]).numpy()[:, 0, 0]
+
+
+def _shares(iou: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(2, P) how much of `a` lies in `b`, and of `b` in `a`."""
+    areas = torch.stack([box_area(torch.from_numpy(boxes)) for boxes in (a, b)])
+    common = areas.sum(0) * torch.from_numpy(iou / (1 + iou))
+    # Rounded, so that exactly half stays exactly half.
+    return (common / areas).numpy().round(9)

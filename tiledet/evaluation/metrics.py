@@ -168,12 +168,17 @@ def _score_scalings(
     found = pool.found("boxes").astype(float)[pool.pairs[:, 0]]
     true = pool.true("boxes")[pool.pairs[:, 1]].clip(0, limits)
 
-    # Most pairs do not even touch at the largest scaling, and need no second look.
-    near = matching.intersection(_scaled(found, np.max(scalings, axis=0)), true) > 0
+    # Every criterion needs half of a person covered. Most pairs miss that even at the largest scaling.
+    is_crowd = pool.true("crowd")[pool.pairs[:, 1]]
+    near = is_crowd | ~np.isnan(matching.inside_affinity(true, _scaled(found, np.max(scalings, axis=0))))
     pairs = pool.pairs[near]
     found, true, limits = (np.asfortranarray(boxes[near]) for boxes in (found, true, limits))
+    crowds = np.flatnonzero(is_crowd[near])
     for scaling in scalings:
-        affinity = affinity_of(_scaled(found, scaling).clip(0, limits), true)
+        boxes = _scaled(found, scaling).clip(0, limits)
+        affinity = affinity_of(boxes, true)
+        if len(crowds):
+            affinity[crowds] = matching.inside_affinity(boxes[crowds], true[crowds])
         yield Score(pool, matching.match(pairs, affinity, len(pool.scores), pool.ignore), scaling)
 
 

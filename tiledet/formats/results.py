@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
@@ -15,13 +16,11 @@ from pydantic import AfterValidator, BaseModel, Field, RootModel
 
 from tiledet.detections import POSTURES, UNKNOWN, Detections
 from tiledet.errors import InputError
-from tiledet.formats import records
+from tiledet.formats import coco, records
 from tiledet.formats.atomic import atomic_path
 from tiledet.formats.mot import MotRow
-from tiledet.formats.records import Extent, FrameNumber, Number, Posture, TextCell, Whole
+from tiledet.formats.records import FrameNumber, Number, Posture, TextCell, Whole
 from tiledet.formats.text import read_text
-
-COCO_PERSON = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +37,17 @@ Write = Callable[[FrameResult], object]
 
 
 @contextmanager
-def results_writer(path: Path | str) -> Iterator[Write]:
-    """Yield a function that appends a frame, in the suffix's format. The file appears when the block ends."""
+def results_writer(path: Path | str, coco_ids: coco.CocoIds | None = None) -> Iterator[Write]:
+    """Yield a function that appends a frame, in the suffix's format. The file appears when the block ends.
+
+    With `coco_ids`, COCO results carry a truth file's ids, as pycocotools needs.
+    """
     path = Path(path)
     writer, _ = _format(path)
+    if coco_ids:
+        if writer is not _write_coco:
+            raise InputError(f"{path}: only COCO results, whose name ends in .json, can carry COCO's ids")
+        writer = partial(_write_coco, ids=coco_ids)
     with (
         atomic_path(path) as scratch,
         scratch.open("w", encoding="utf-8", newline="") as file,
@@ -50,10 +56,15 @@ def results_writer(path: Path | str) -> Iterator[Write]:
         yield write
 
 
-def read_results(path: Path | str) -> list[FrameResult]:
-    """A file's frames in order. Only .jsonl lists the frames in which nobody was found."""
+def read_results(path: Path | str, truth: Path | str | None = None) -> list[FrameResult]:
+    """A file's frames in order. Only .jsonl lists the frames in which nobody was found.
+
+    If the results and their `truth` are both COCO's, the truth says what the results' ids mean.
+    """
     path = Path(path)
     _, reader = _format(path)
+    if truth and reader is _read_coco and Path(truth).suffix.lower() == ".json":
+        reader = partial(_read_coco, truth=coco.CocoTruth(truth))
     frames: dict[int, _Line] = {}
     with records.blaming(path):
         for line in reader(path):
@@ -157,7 +168,8 @@ def _write_mot(file: TextIO) -> Iterator[Write]:
     def write(result: FrameResult) -> None:
         for person in as_json(result)["people"]:
             track = -1 if person["track"] is None else person["track"]
-            place = [*person["position"], 0] if person["position"] else [-1, -1, -1]
+            # TrackEval reads the eighth column of a track as its class, and takes only 1 or less.
+            place = [*person["position"], 0] if person["position"] and track == -1 else [-1, -1, -1]
             print(result.number, track, *_xywh(person["box"]), person["score"], *place, sep=",", file=file)
 
     yield write
@@ -170,26 +182,21 @@ def _read_mot(path: Path) -> list[_Line]:
     )
 
 
-class _CocoResult(_Findings):
-    image_id: FrameNumber
-    category_id: int = COCO_PERSON
-    bbox: tuple[Number, Number, Extent, Extent]
-
-    @property
-    def person(self) -> _Person:
-        x, y, width, height = self.bbox
-        return _Person(box=(x, y, x + width, y + height), **dict(self))
+class _CocoResult(_Findings, coco.Result):
+    pass
 
 
 @contextmanager
-def _write_coco(file: TextIO) -> Iterator[Write]:
+def _write_coco(file: TextIO, ids: coco.CocoIds | None = None) -> Iterator[Write]:
     separator = "\n"
 
     def write(result: FrameResult) -> None:
         nonlocal separator
+        keys = ids.keys(result.number) if ids else {"image_id": result.number, "category_id": coco.PERSON}
+        if keys is None:
+            return
         for person in as_json(result)["people"]:
-            entry = {"image_id": result.number, "category_id": COCO_PERSON, "bbox": _xywh(person.pop("box"))}
-            file.write(separator + json.dumps(entry | person))
+            file.write(separator + json.dumps({**keys, "bbox": _xywh(person.pop("box")), **person}))
             separator = ",\n"
 
     file.write("[")
@@ -197,9 +204,10 @@ def _write_coco(file: TextIO) -> Iterator[Write]:
     file.write("\n]\n")
 
 
-def _read_coco(path: Path) -> list[_Line]:
-    entries = RootModel[list[_CocoResult]].model_validate_json(read_text(path)).root
-    return _by_frame((entry.image_id, entry.person) for entry in entries if entry.category_id == COCO_PERSON)
+def _read_coco(path: Path, truth: coco.CocoTruth | None = None) -> list[_Line]:
+    results = RootModel[list[_CocoResult]].model_validate_json(read_text(path)).root
+    people = coco.people_among(results, path, truth)
+    return _by_frame((frame, _Person(box=result.box, **dict(result))) for frame, result in people)
 
 
 class _CsvRow(BaseModel):

@@ -15,11 +15,9 @@ from pydantic import BaseModel, Field, model_validator
 
 from tiledet.detections import POSTURES, UNKNOWN
 from tiledet.errors import InputError
-from tiledet.formats import records
-from tiledet.formats.frames import natural_key
-from tiledet.formats.mot import MotRow
+from tiledet.formats import mot, records
+from tiledet.formats.coco import CocoTruth
 from tiledet.formats.records import Extent, Flag, FrameNumber, Number, Posture, TextCell, Whole
-from tiledet.formats.text import read_text
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,6 +31,8 @@ class Truth:
         seats: N seat ids, or None.
         tracks: (N,) who is who across frames, or `UNKNOWN`.
         ignore: (N,) true for those who need not be found, and whose detections count for nothing.
+        crowd: (N,) true for ignored boxes that hold many people.
+        size: the frame's (width, height), if the labels state it.
     """
 
     boxes: np.ndarray
@@ -41,6 +41,8 @@ class Truth:
     seats: tuple[str | None, ...]
     tracks: np.ndarray
     ignore: np.ndarray
+    crowd: np.ndarray
+    size: tuple[int, int] | None = None
 
     @classmethod
     def of(
@@ -52,6 +54,8 @@ class Truth:
         seats: Sequence[str | None] | None = None,
         tracks: ArrayLike | None = None,
         ignore: ArrayLike | None = None,
+        crowd: ArrayLike | None = None,
+        size: tuple[int, int] | None = None,
     ) -> Truth:
         """Build from lists, arrays or CPU tensors. What is left out is unknown; `Truth.of()` is nobody."""
         count = next((len(np.asarray(given)) for given in (boxes, positions) if given is not None), 0)
@@ -67,7 +71,9 @@ class Truth:
             postures=column(postures, UNKNOWN),
             seats=(None,) * count if seats is None else tuple(seats),
             tracks=column(tracks, UNKNOWN),
-            ignore=column(ignore, False),
+            ignore=column(ignore, False) | column(crowd, False),
+            crowd=column(crowd, False),
+            size=size,
         )
 
     def __len__(self) -> int:
@@ -92,6 +98,8 @@ def read_truth(path: Path | str) -> dict[int, Truth]:
             seats=[label.seat for label in labels],
             tracks=[label.track for label in labels],
             ignore=[label.ignore for label in labels],
+            crowd=[label.crowd for label in labels],
+            size=labels[0].size,
         )
         for number, labels in sorted(frames.items())
     }
@@ -105,11 +113,16 @@ class _Label(NamedTuple):
     seat: str | None = None
     track: int = UNKNOWN
     ignore: bool = False
+    crowd: bool = False
+    size: tuple[int, int] | None = None
 
 
 def _read_mot(path: Path) -> Iterator[_Label]:
-    for row in records.read_numbers(path, MotRow):
-        yield _Label(row.frame, row.box, row.position, track=row.id, ignore=row.confidence == 0)
+    size = mot.sequence_size(path)
+    for row in records.read_numbers(path, mot.MotRow):
+        if row.kind not in mot.THINGS:
+            ignore = row.confidence == 0 or row.kind in mot.LOOKALIKES
+            yield _Label(row.frame, row.box, row.position, track=row.id, ignore=ignore, size=size)
 
 
 class _PetsBox(BaseModel):
@@ -137,47 +150,11 @@ def _read_pets(path: Path) -> Iterator[_Label]:
             yield _Label(box.number + 1, corners, track=box.id)
 
 
-class _CocoImage(BaseModel):
-    id: int | str
-    file_name: str = ""
-
-
-class _CocoCategory(BaseModel):
-    id: int
-    name: str
-
-
-class _CocoAnnotation(BaseModel):
-    image_id: int | str
-    category_id: int
-    bbox: tuple[Number, Number, Extent, Extent]
-    iscrowd: bool = False
-    ignore: bool = False
-
-
-class _CocoFile(BaseModel):
-    images: list[_CocoImage]
-    annotations: list[_CocoAnnotation]
-    categories: list[_CocoCategory]
-
-
 def _read_coco(path: Path) -> Iterator[_Label]:
-    coco = _CocoFile.model_validate_json(read_text(path))
-    people = {kind.id for kind in coco.categories if kind.name.lower() in ("person", "people", "pedestrian")}
-    if not people:
-        raise InputError(f"{path}: has no category named person")
-    # Ids are arbitrary, so an image's frame is the place that it has in its folder.
-    images = sorted(coco.images, key=lambda image: natural_key(Path(image.file_name).stem or str(image.id)))
-    numbers = {image.id: number for number, image in enumerate(images, 1)}
-    if len(numbers) < len(images):
-        raise InputError(f"{path}: two images have the same id")
-    for label in coco.annotations:
-        if label.image_id not in numbers:
-            raise InputError(f"{path}: an annotation is on image {label.image_id!r:.40}, which is not listed")
-        if label.category_id in people:
-            x, y, width, height = label.bbox
-            box = (x, y, x + width, y + height)
-            yield _Label(numbers[label.image_id], box, ignore=label.iscrowd or label.ignore)
+    truth = CocoTruth(path)
+    for frame, label in truth.people(truth.annotations, path):
+        size = truth.images[frame - 1].size
+        yield _Label(frame, label.box, ignore=label.ignore, crowd=label.iscrowd, size=size)
 
 
 class _FloorRow(BaseModel):
