@@ -261,6 +261,24 @@ def test_a_certificate_must_be_vouched_for_or_the_cameras_own(tmp_path, monkeypa
         assert next(iter(open_source(url))).size == (64, 48)
 
 
+@pytest.mark.parametrize("flags", ["independent_segments", "single_file"])
+def test_the_trust_holds_for_the_parts_of_a_playlist(ffmpeg, tmp_path, flags):
+    own = certificate(tmp_path / "own.pem")
+    ffmpeg("a.m3u8", f"-g 20 -hls_playlist_type vod -hls_flags {flags}")
+    logins = set()
+
+    def part(request):
+        logins.add(base64.b64decode(request.headers["Authorization"].split()[1]).decode())
+        body = (tmp_path / request.path.rpartition("/")[2]).read_bytes()
+        start, end = map(int, request.headers.get("Range", f"bytes=0-{len(body)}")[6:].split("-"))
+        send(request, body[start : end + 1])
+
+    with http_server(part, tls=own) as url:
+        times = [frame.time for frame in open_source(f"{url}/a.m3u8", trust=own)]
+    assert times == pytest.approx(np.arange(60) / 10)
+    assert logins == {f"admin:{PASSWORD}"}
+
+
 def test_ffmpeg_checks_the_certificate_too(tmp_path, monkeypatch):
     """Whoever lets the trial handshake through gains nothing."""
     own, other = (certificate(tmp_path / f"{name}.pem") for name in ("own", "other"))

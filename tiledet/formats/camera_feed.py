@@ -7,9 +7,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
+from http.client import HTTPException
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from time import monotonic
+from urllib.parse import urlsplit
 
 import av
 import cv2
@@ -96,7 +98,7 @@ class CameraFeed(Source):
                 else:
                     yield from self._receive(self._address, run, stop)
                     return
-            except (av.FFmpegError, OSError) as error:  # whose own text quotes the URL
+            except (av.FFmpegError, OSError, HTTPException) as error:  # whose own text quotes the URL
                 yield from run.offline(self._explain(error, has_answered=bool(run.is_online)))
                 tries = 0 if run.number > known else tries + 1
             if run.is_recording and tries >= RECORDING_TRIES:
@@ -131,7 +133,13 @@ class CameraFeed(Source):
         # By such an ending FFmpeg would take the URL for a pattern of file names, whatever it serves.
         if url.startswith("http") and url.lower().endswith(tuple(IMAGE_SUFFIXES)):
             url += "#"
-        with av.open(url, container_options=options, timeout=self._timeout) as container:
+
+        def fetch(part: str, flags: int, wishes: dict[str, str]) -> object:
+            return self._trust.fetch(part, self._timeout, "verifyhost" in options, wishes)
+
+        is_secure_hls = url.startswith("https") and urlsplit(url).path.lower().endswith(".m3u8")
+        io_open = fetch if is_secure_hls else None
+        with av.open(url, container_options=options, timeout=self._timeout, io_open=io_open) as container:
             yield Video(container, self.name, self._pixel_aspect, self._timeout)
 
     def _local_pictures(self, index: int) -> Iterator[Picture]:

@@ -1,11 +1,14 @@
 """Which cameras to believe over TLS: those that an authority vouches for, or whose certificate is on file."""
 
+import base64
 import re
 import socket
 import ssl
+import urllib.request
+from http.client import HTTPResponse
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from tiledet.errors import InputError
 
@@ -46,6 +49,22 @@ class Trust:
                 if secure.getpeercert(binary_form=True) in self._own:
                     options["verifyhost"] = _name_in(secure.getpeercert())
         return options
+
+    def fetch(self, url: str, timeout: float, is_own: bool, wishes: dict[str, str]) -> HTTPResponse:
+        """Open a part of an HLS stream for FFmpeg, which does not hand its TLS options on to the parts."""
+        place = urlsplit(url)
+        if place.scheme not in ("http", "https"):
+            raise ConnectionError("a playlist may name only its own kind of address")
+        login, _, host = place.netloc.rpartition("@")
+        request = urllib.request.Request(place._replace(netloc=host).geturl())
+        if login:
+            token = base64.b64encode(unquote(login).encode()).decode()
+            request.add_unredirected_header("Authorization", f"Basic {token}")
+        if "end_offset" in wishes:
+            request.add_header("Range", f"bytes={wishes.get('offset', 0)}-{int(wishes['end_offset']) - 1}")
+        context = self._context()
+        context.check_hostname = not is_own
+        return urllib.request.urlopen(request, timeout=timeout, context=context)
 
     def _context(self) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=self._file)
