@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from tiledet.detections import Detections
 from tiledet.draw import floor_map, style
 from tiledet.draw.annotate import annotate, draw_furniture
 from tiledet.draw.curves import plot_curves
+from tiledet.draw.film import Annotator
 from tiledet.evaluation.curve import Curve
 from tiledet.scene.camera import Camera
 from tiledet.scene.room import Room
@@ -48,7 +51,7 @@ def test_a_box_is_drawn_on_a_copy():
 
 
 def test_the_map_shows_furniture_people_and_taken_seats():
-    plan = floor_map.FloorMap(scene(), 360)
+    plan = floor_map.FloorMap(ROOM, [scene().camera], 360)
     table, seat, person = plan.pixels([(3.5, 3), (3, 2.2), (3, 1.8)])
     taken, empty = plan(SITTER), plan(Detections.nobody())
     assert colour_at(taken, table) == floor_map.FURNITURE["table"]
@@ -68,11 +71,51 @@ def test_the_map_shows_furniture_people_and_taken_seats():
 )
 def test_the_map_has_the_pictures_left_right_and_far(room, mounting):
     view = scene(room, **mounting)
-    left, right, far = floor_map.FloorMap(view, 200).pixels(
+    left, right, far = floor_map.FloorMap(room, [view.camera], 200).pixels(
         view.camera.to_floor([(200, 300), (280, 300), (240, 250)])
     )
     assert left[0] < right[0]
     assert far[1] < (left[1] + right[1]) / 2
+
+
+def test_a_map_holds_all_its_cameras_and_lights_what_any_sees():
+    cameras = [scene().camera, scene(position=(9, 0.5, 3), heading_deg=180).camera]
+    one, both = (floor_map.FloorMap(ROOM, some, 360) for some in (cameras[:1], cameras))
+    hidden = (5.6, 0.4)
+    assert [camera.sees((*hidden, 0)) for camera in cameras] == [False, True]
+    dim, lit = (colour_at(plan(Detections.nobody()), plan.pixels(hidden)[0]) for plan in (one, both))
+    assert lit == pytest.approx(floor_map.FLOOR, abs=1) and dim < lit
+    for at in both.pixels([camera.centre[:2] for camera in cameras]):
+        assert colour_at(both(Detections.nobody()), at) == style.PAPER
+
+
+def test_a_film_shows_zones_totals_by_side_and_short_trails(monkeypatch):
+    door = {"id": "door", "start": (3, 1), "end": (3, 3), "left": "in", "right": "out"}
+    view = scene(Room(zones=[{"id": "till", "polygon": [(1, 1), (2.5, 1), (2.5, 3), (1, 3)]}], lines=[door]))
+    texts, draw_text = {}, style.draw_text
+    monkeypatch.setattr(
+        style, "draw_text", lambda *words, **kw: texts.update({words[1]: words[2]}) or draw_text(*words, **kw)
+    )
+    annotator = Annotator(view)
+    for time, x in enumerate(np.linspace(5, 1.5, 36)):  # from the line's right to its left, in 7 s
+        u, v = view.camera.project((x, 2, 0))
+        walker = Detections.of(
+            torch.tensor([[u - 5, v - 60, u + 5, v]]).float(), torch.ones(1), torch.tensor([[x, 2.0]])
+        )
+        texts.clear()
+        picture = annotator(BLACK, replace(walker, tracks=torch.tensor([7])), time / 5)
+    assert {"till 1", "door", "in 1", "out 0", "#7"} <= texts.keys()
+    assert texts["in 1"][0] < view.camera.project((3, 2, 0))[0] < texts["out 0"][0]
+    recent, old = (max(colour_at(picture, view.camera.project((x, 2, 0)))) for x in (2.1, 4.5))
+    assert recent > 150 and old == 0
+    assert colour_at(picture, view.camera.project((1.5, 2.8, 0))) > (0, 0, 0)
+    assert not BLACK.any()
+
+
+def test_a_film_takes_places_that_are_out_of_view():
+    behind = [(3, -5), (4, -5), (4, -6)]
+    room = Room(zones=[{"id": "z", "polygon": behind}], lines=[{"id": "l", "start": (3, -5), "end": (4, -5)}])
+    assert not Annotator(scene(room))(BLACK, Detections.nobody(), 0)[:, :480].any()
 
 
 def test_wireframes_follow_the_lens_at_any_size():

@@ -22,13 +22,11 @@ WIRE_COLOURS = {
 MAX_WIRES = 20_000  # of one solid: more would only fill the picture
 MAX_MAP_HEIGHT = 1200  # pixels; beside a taller picture the map is enlarged
 
-_floor_map = lru_cache(maxsize=4)(FloorMap)
-
 
 def annotate(image: np.ndarray, people: Detections, scene: Scene | None = None) -> np.ndarray:
     """A copy of `image` with a labelled box on each person and, given a scene, a floor map to its right."""
     canvas = image.copy()
-    width, text_size = _pen(image)
+    width, text_size = style.pen(image)
     colours = style.person_colours(people)
     for (x1, y1, x2, y2), colour in zip(people.boxes.tolist(), colours, strict=True):
         style.draw_lines(canvas, [[(x1, y1), (x2, y1), (x2, y2), (x1, y2)]], colour, width, closed=True)
@@ -41,16 +39,21 @@ def annotate(image: np.ndarray, people: Detections, scene: Scene | None = None) 
     return np.hstack([canvas, cv2.resize(plan, (plan.shape[1] * len(image) // len(plan), len(image)))])
 
 
+@lru_cache(maxsize=4)
+def _floor_map(scene: Scene, height: int) -> FloorMap:
+    return FloorMap(scene.room, [scene.camera], height, scene.folder)
+
+
 def draw_furniture(image: np.ndarray, scene: Scene) -> np.ndarray:
     """A copy of `image` with the floor's outline, the furniture's edges and the seats' names on it."""
     canvas = image.copy()
     camera = scene.camera.resized((image.shape[1], image.shape[0]))
-    width, text_size = _pen(image)
+    width, text_size = style.pen(image)
     if scene.room.floor:
-        outline = _projected(loop(scene.room.floor), camera, pieces=128)
+        outline = projected(loop(scene.room.floor), camera, pieces=128)
         style.draw_lines(canvas, outline, style.STANDING_COLOUR, width)
     for solid in solids(scene):
-        wires = _projected(creases(solid.mesh, MAX_WIRES), camera, pieces=12)
+        wires = projected(creases(solid.mesh, MAX_WIRES), camera, pieces=12)
         style.draw_lines(canvas, wires, WIRE_COLOURS[solid.kind])
     for seat in scene.room.all_seats:
         if camera.sees(point := (*seat.position, seat.height)):
@@ -58,12 +61,6 @@ def draw_furniture(image: np.ndarray, scene: Scene) -> np.ndarray:
                 canvas, seat.id, camera.project(point), text_size, style.INK, fill=style.SITTING_COLOUR
             )
     return canvas
-
-
-def _pen(image: np.ndarray) -> tuple[int, int]:
-    """The line width and text size that suit a picture."""
-    side = min(image.shape[:2])
-    return max(1, round(side / 450)), max(10, side // 56)
 
 
 def _labels(people: Detections) -> list[str]:
@@ -76,7 +73,7 @@ def _labels(people: Detections) -> list[str]:
     ]
 
 
-def _projected(edges: np.ndarray, camera: Camera, pieces: int) -> np.ndarray:
+def projected(edges: np.ndarray, camera: Camera, pieces: int) -> np.ndarray:
     """World edges (E, 2, 3) as short image segments (S, 2, 2), since a lens bends straight lines."""
     pixels = camera.project(np.linspace(edges[:, 0], edges[:, 1], pieces + 1))
     segments = np.stack([pixels[:-1], pixels[1:]], axis=2).reshape(-1, 2, 2)

@@ -1,6 +1,7 @@
-"""The room from above: its floor, furniture and camera, and who is where."""
+"""The room from above: its floor, furniture and cameras, and who is where."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,27 +9,34 @@ from numpy.typing import ArrayLike
 
 from tiledet.detections import Detections
 from tiledet.draw import style
+from tiledet.scene.camera import Camera
 from tiledet.scene.furniture import solids
 from tiledet.scene.mesh_file import in_the_way
-from tiledet.scene.room import MeshFile, Seat
+from tiledet.scene.room import MeshFile, Room, Seat
 from tiledet.scene.scene import PERSON_HEIGHT, Scene
 
 FLOOR, GRID, OUTLINE = (43, 51, 65), (55, 65, 82), (110, 124, 146)
 FURNITURE = {"table": (100, 116, 139), "bench": (58, 68, 86), "obstacle": (140, 152, 170)}
-FREE_SEAT, TAKEN_SEAT, ZONE = (71, 85, 105), (150, 104, 36), (150, 160, 250)
+FREE_SEAT, TAKEN_SEAT = (71, 85, 105), (150, 104, 36)
 SMALLEST_PERSON = 0.06  # of the picture's height: a floor without an outline is mapped that far
 
 
 class FloorMap:
-    """A map `height` pixels high, turned so that the camera looks up it. Call it with a frame's people."""
+    """A map `height` pixels high, turned so that the first camera looks up it. Call it with a frame's people.
 
-    def __init__(self, scene: Scene, height: int) -> None:
-        self._scene = scene
+    The cameras share the room's coordinates. Mesh files are drawn only if their `folder` is given.
+    """
+
+    def __init__(
+        self, room: Room, cameras: Sequence[Camera], height: int, folder: Path | None = None
+    ) -> None:
+        self._room, self._cameras = room, cameras
         self._text_size = max(9, height // 46)
-        self._seats = {seat.id: seat for seat in scene.room.all_seats}
+        self._seats = {seat.id: seat for seat in room.all_seats}
 
-        turn = _turn(scene)
-        landmarks = np.vstack([scene.room.floor or _floor_in_view(scene), scene.camera.centre[:2]]) @ turn
+        turn = _turn(cameras[0], room)
+        floor = [room.floor] if room.floor else map(_floor_in_view, cameras)
+        landmarks = np.vstack([*floor, *(camera.centre[:2] for camera in cameras)]) @ turn
         low, high = landmarks.min(0), landmarks.max(0)
         span, margin = np.maximum(high - low, 1), 0.07 * height
         self._scale = ((np.array([1.2, 1]) * height - 2 * margin) / span).min()  # pixels a metre
@@ -37,9 +45,10 @@ class FloorMap:
         self._offset = np.divide(self._size, 2) - (low + high) / 2 * self._scale
 
         self._empty = self._draw_floor()
-        self._draw_furniture(self._empty)
+        self._draw_furniture(self._empty, folder)
         self._draw_zones(self._empty)
-        self._draw_camera(self._empty)
+        for camera in cameras:
+            self._draw_camera(self._empty, camera)
 
     def __call__(self, people: Detections) -> np.ndarray:
         """(height, W, 3) RGB."""
@@ -67,16 +76,17 @@ class FloorMap:
         return np.reshape(points, (-1, 2)) @ self._matrix + self._offset
 
     def _draw_floor(self) -> np.ndarray:
-        """The floor under a grid, dimmed where the camera does not see it."""
+        """The floor under a grid, dimmed where no camera sees it."""
         pixels = np.dstack(np.meshgrid(*map(np.arange, self._size)))
         points = (pixels - self._offset) @ np.linalg.inv(self._matrix)
         pitch = next((metres for metres in (1, 5, 10) if metres * self._scale >= 20), 100)
         off_grid = np.abs((points + pitch / 2) % pitch - pitch / 2).min(-1, keepdims=True) * self._scale
         floor = FLOOR + np.subtract(GRID, FLOOR) * (1 - off_grid).clip(0)
-        seen = self._scene.camera.sees(np.pad(points, [(0, 0), (0, 0), (0, 1)]))
+        on_floor = np.pad(points, [(0, 0), (0, 0), (0, 1)])
+        seen = np.any([camera.sees(on_floor) for camera in self._cameras], axis=0)
         light = 0.35 + 0.65 * cv2.blur(seen.astype(float), (3, 3))
 
-        outline = self._scene.room.floor
+        outline = self._room.floor
         if outline:
             mask = np.zeros(light.shape, np.uint8)
             style.draw_polygon(mask, self.pixels(outline), (255,))
@@ -88,13 +98,13 @@ class FloorMap:
         style.draw_text(canvas, f"{pitch} m grid", corner, self._text_size, OUTLINE, anchor=(1, 1))
         return canvas
 
-    def _draw_furniture(self, canvas: np.ndarray) -> None:
-        scene = self._scene
-        meshes = {each.id for each in scene.room.obstacles if isinstance(each, MeshFile)}
-        if scene.folder is None:  # a model's scene comes without its mesh files
-            simple = [each for each in scene.room.obstacles if each.id not in meshes]
-            scene = replace(scene, room=scene.room.model_copy(update={"obstacles": simple}))
-        for solid in solids(scene, chairs=False):
+    def _draw_furniture(self, canvas: np.ndarray, folder: Path | None) -> None:
+        room = self._room
+        meshes = {each.id for each in room.obstacles if isinstance(each, MeshFile)}
+        if folder is None:  # a model's scene comes without its mesh files
+            simple = [each for each in room.obstacles if each.id not in meshes]
+            room = room.model_copy(update={"obstacles": simple})
+        for solid in solids(Scene(self._cameras[0], canvas, room, folder), chairs=False):
             corners = self.pixels(in_the_way(solid.mesh))  # A scan's floor and ceiling would cover all.
             if solid.id in meshes:
                 style.draw_lines(canvas, corners.reshape(-1, 3, 2), FURNITURE[solid.kind], closed=True)
@@ -103,7 +113,7 @@ class FloorMap:
         for seat in self._seats.values():
             self._draw_seat(canvas, seat, FREE_SEAT)
         if 0.4 * self._scale > self._text_size:
-            for table in scene.room.tables:
+            for table in room.tables:
                 style.draw_text(canvas, table.id, self.pixels(table.center)[0], self._text_size, style.PAPER)
 
     def _draw_seat(self, canvas: np.ndarray, seat: Seat, colour: style.Colour) -> None:
@@ -116,33 +126,31 @@ class FloorMap:
         style.draw_lines(canvas, [corners[:2]], OUTLINE, max(1, round(0.035 * self._scale)))  # the back
 
     def _draw_zones(self, canvas: np.ndarray) -> None:
-        room = self._scene.room
-        shapes = [(zone.id, zone.polygon) for zone in room.zones]
-        shapes += [(line.id, [line.start, line.end]) for line in room.lines]
-        for name, points in shapes:
+        shapes = [(zone.id, zone.polygon, style.ZONE_COLOUR) for zone in self._room.zones]
+        shapes += [(line.id, [line.start, line.end], style.LINE_COLOUR) for line in self._room.lines]
+        for name, points, colour in shapes:
             corners = self.pixels(points)
-            style.draw_lines(canvas, [corners], ZONE, closed=True)
-            style.draw_text(canvas, name, min(corners, key=sum), self._text_size, ZONE, anchor=(0, 0))
+            style.draw_lines(canvas, [corners], colour, closed=True)
+            style.draw_text(canvas, name, min(corners, key=sum), self._text_size, colour, anchor=(0, 0))
 
-    def _draw_camera(self, canvas: np.ndarray) -> None:
-        at, unit = self.pixels(self._scene.camera.centre[:2])[0], self._text_size
-        ahead = self._scene.camera.rotation[2, :2] @ self._matrix / self._scale * 1.5 * unit
+    def _draw_camera(self, canvas: np.ndarray, camera: Camera) -> None:
+        at, unit = self.pixels(camera.centre[:2])[0], self._text_size
+        ahead = camera.rotation[2, :2] @ self._matrix / self._scale * 1.5 * unit
         across = 0.5 * np.array([-ahead[1], ahead[0]])
         style.draw_polygon(canvas, [at, at + ahead + across, at + ahead - across], style.PAPER)
         style.draw_disc(canvas, at, 0.4 * unit, style.PAPER)
 
 
-def _turn(scene: Scene) -> np.ndarray:
+def _turn(camera: Camera, room: Room) -> np.ndarray:
     """(2, 2) from the floor's axes to right and down on the map."""
-    _, down, forward = scene.camera.rotation[:, :2]
+    _, down, forward = camera.rotation[:, :2]
     x, y = forward if np.hypot(*forward) > 0.3 else -down  # a camera that looks straight down has no heading
     angle = np.arctan2(y, x)
-    if scene.room.floor:
+    if room.floor:
         angle = round(angle / (np.pi / 2)) * np.pi / 2  # walls stay square to the page
     return np.array([[np.sin(angle), -np.cos(angle)], [-np.cos(angle), -np.sin(angle)]])
 
 
-def _floor_in_view(scene: Scene) -> np.ndarray:
+def _floor_in_view(camera: Camera) -> np.ndarray:
     """(N, 2) points that cover the floor on which people are large enough to matter."""
-    camera = scene.camera
     return camera.floor_in_view(camera.matrix[1, 1] * PERSON_HEIGHT / (SMALLEST_PERSON * camera.size[1]))

@@ -18,6 +18,8 @@ INK = (20, 24, 31)
 PAPER = (226, 232, 240)
 STANDING_COLOUR = (45, 212, 191)
 SITTING_COLOUR = (251, 176, 59)
+ZONE_COLOUR = (150, 160, 250)
+LINE_COLOUR = (250, 230, 90)
 
 _SUBPIXEL_BITS = 4
 _FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")  # OpenCV's fonts are ASCII only
@@ -33,6 +35,12 @@ def person_colours(people: Detections) -> list[Colour]:
         else STANDING_COLOUR
         for track, posture in zip(people.tracks.tolist(), people.postures.tolist(), strict=True)
     ]
+
+
+def pen(image: np.ndarray) -> tuple[int, int]:
+    """The line width and text size that suit a picture."""
+    side = min(image.shape[:2])
+    return max(1, round(side / 450)), max(10, side // 56)
 
 
 def draw_lines(
