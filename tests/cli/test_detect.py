@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,9 +8,10 @@ import torch
 import tiledet
 from tiledet.cli.main import main
 from tiledet.detections import Detections
-from tiledet.errors import InputError
+from tiledet.errors import InputError, Unreadable
 from tiledet.formats.camera_feed import CameraFeed
-from tiledet.formats.frames import Frame, open_source, read_image, write_image
+from tiledet.formats.frames import Frame, open_source, read_image, video_writer, write_image
+from tiledet.formats.results import read_results
 
 
 class FakeDetector:
@@ -27,11 +29,20 @@ class FakeDetector:
     def __call__(self, image):
         if image.shape != (48, 64, 3):
             raise InputError("has another aspect")
+        if not image.any():
+            raise Unreadable("is too dark")
         return Detections.of(torch.tensor([[8.0, 20, 30, 44]]), torch.tensor([image.mean() / 100]))
 
+    still = __call__
+
     def stream(self, track=False):
-        self.track = track
-        return lambda image, time=None: self.times.append(time) or self(image)
+        def find(image, time):
+            self.times.append(time)
+            find.coverage.obstruction = "half is covered" if image.mean() > 90 else None
+            return self(image)
+
+        self.track, find.coverage = track, SimpleNamespace(obstruction=None)
+        return find
 
 
 @pytest.fixture
@@ -62,9 +73,43 @@ def test_stills_need_no_stream(detector, words):
     assert (detector.times, detector.settings["compiled"]) == ([], False)
 
 
+def test_frames_that_cannot_be_judged_are_left_out_and_each_spell_is_told_once(detector, tmp_path, capsys):
+    for number, level in enumerate([0, 0, 50, 95, 95], 4):
+        write_image(f"frames/{number}.png", np.full((48, 64, 3), level, np.uint8))
+    assert detect("frames", "-o", "out.jsonl") == 0
+    assert [result.number for result in read_results("out.jsonl")] == [1, 2, 3, 6, 7, 8]
+    assert capsys.readouterr().err.splitlines()[:-1] == [
+        "frames, frame 4: is too dark; such frames are left out",
+        "frames, frame 6: the view is clear again",
+        "frames, frame 7: half is covered; people there are missed",
+    ]
+    assert detect("frames", "-o", "out.mp4") == 0 and open_source("out.mp4").length == 8
+    assert detect("frames/4.png", "-o", "out.png") == 1 and not (tmp_path / "out.png").exists()
+    assert "no frame could be judged: is too dark" in capsys.readouterr().err
+
+
+def test_coco_results_carry_a_truth_files_ids(detector, tmp_path):
+    images = [{"id": 9 - number, "file_name": f"{number}.png"} for number in (1, 2, 3)]
+    truth = {"images": images, "annotations": [], "categories": [{"id": 0, "name": "person"}]}
+    (tmp_path / "truth.json").write_text(json.dumps(truth))
+    assert detect("frames", "-o", "out.json", "--coco-ids", "truth.json") == 0
+    found = json.loads((tmp_path / "out.json").read_text())
+    assert [(each["image_id"], each["category_id"]) for each in found] == [(8, 0), (7, 0), (6, 0)]
+    assert detect("frames", "-o", "truth.json", "--coco-ids", "truth.json") == 1
+
+
+def test_a_video_keeps_its_sources_pace_but_not_its_gaps(detector):
+    with video_writer("gap.mp4", 10) as write:
+        for time in (0, 0.1, 0.2, 0.5, 3600, 3600.1):
+            write(read_image("frames/3.png"), time)
+    assert detect("gap.mp4", "-o", "out.mp4") == 0
+    assert [frame.time for frame in open_source("out.mp4")] == pytest.approx([0, 0.1, 0.2, 0.5, 2.5, 2.6])
+
+
 def test_annotated_outputs(detector):
     assert detect("frames", "-o", "out.mp4") == detect("frames/1.png", "-o", "out.png") == 0
-    assert len(list(open_source("out.mp4"))) == 3
+    assert [frame.time for frame in open_source("out.mp4")] == [0, 1, 2]
+    assert detector.track
     assert read_image("out.png")[40, 30, 1] > 150
 
 
@@ -74,6 +119,8 @@ def test_annotated_outputs(detector):
         (["frames/1.png", "-o", "frames/../frames/1.png"], "is also an input"),
         (["frames", "-o", "out.png"], "must end in .jsonl"),
         (["frames", "-o", "out.txt", "--min-score", "50"], "between 0 and 1"),
+        (["frames", "-o", "out.mp4", "--coco-ids", "truth.json"], "is for COCO results"),
+        (["frames", "-o", "out.mp4", "--scene", "scene"], "gives no floor positions"),
         (["frames", "-o", "out.txt"], "frames, frame 4: has another aspect"),
     ],
 )

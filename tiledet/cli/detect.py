@@ -6,30 +6,33 @@ import logging
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from rich.console import Console
 from rich.progress import track
 
 import tiledet
 from tiledet.cli.source_options import add_source_arguments, source_from
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
-from tiledet.errors import InputError
+from tiledet.errors import InputError, Unreadable
 from tiledet.formats.atomic import refuse_overwriting
+from tiledet.formats.coco import CocoIds
 from tiledet.formats.frames import IMAGE_SUFFIXES, Frame, Source, video_writer, write_image
 from tiledet.formats.results import RESULT_SUFFIXES, FrameResult, results_writer
-from tiledet.live.shift import CameraMoved, ShiftWatch
+from tiledet.formats.video import USUAL_FPS
 
 if TYPE_CHECKING:
     from tiledet.deploy.detector import Detector
+    from tiledet.live.stream import Stream
     from tiledet.scene.scene import Scene
+
+LONGEST_SHOWN = 2.0  # s: a video shortens a pause in its source to this, or to one frame
 
 logger = logging.getLogger(__name__)
 
-Find = Callable[[np.ndarray, float], Detections]
-Write = Callable[[Frame, Detections], object]
+Write = Callable[[Frame, Detections | None], None]  # None for a frame that could not be judged
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -53,6 +56,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     memory = parser.add_mutually_exclusive_group()
     memory.add_argument("--stills", action="store_true", help="treat the frames as unrelated pictures")
     memory.add_argument("--track", action="store_true", help="give each person an id that lasts")
+    parser.add_argument("--scene", type=Path, help="draw this scene's zones and lines, not the model's")
+    parser.add_argument(
+        "--coco-ids",
+        type=Path,
+        metavar="TRUTH",
+        help="give COCO results this truth file's image and category ids",
+    )
     parser.add_argument("--device", default="cpu", metavar="D", help="cpu (default), cuda, cuda:1, ...")
     parser.add_argument("--eager", action="store_true", help="skip compiling: starts sooner, runs slower")
 
@@ -61,21 +71,27 @@ def run(args: Namespace) -> None:
     if not 0 <= args.min_score <= 1:
         raise InputError(f"--min-score must lie between 0 and 1, not {args.min_score}")
     source = source_from(args)
-    _check_output(args.output, source)
-    refuse_overwriting(args.output, args.model, *source.files)
+    _check_output(args, source)
+    coco_ids = args.coco_ids and CocoIds.of(args.coco_ids, source.files)
 
     # Compiling costs more than it saves on a single image.
     compiled = source.is_sequence and not args.eager
     detector = tiledet.load(args.model, min_score=args.min_score, device=args.device, compiled=compiled)
+    is_filmed = args.output.suffix.lower() == ".mp4"  # whose trails and totals need tracks
     remembers = args.track or (source.is_sequence and not args.stills)
-    find: Find = detector.stream(track=args.track) if remembers else _stills(detector)
+    stream = detector.stream(track=args.track or is_filmed) if remembers else None
 
+    if args.output.suffix.lower() in RESULT_SUFFIXES:
+        writer = _results(args.output, coco_ids)
+    else:
+        writer = _pictures(args.output, source, _scene_to_draw(detector, args))
     frames, found, failure = 0, 0, None
-    with _writer(args.output, source, detector.scene) as write:
+    with writer as write:
         try:
-            for frame, people in _detect(source, find):
+            for frame, people in _detect(source, detector, stream):
                 write(frame, people)
-                frames, found = frames + 1, found + len(people)
+                if people is not None:
+                    frames, found = frames + 1, found + len(people)
         except (KeyboardInterrupt, InputError) as error:
             # A camera has no end and cannot be played again, so what it gave is kept.
             if not source.is_live or not frames:
@@ -86,47 +102,86 @@ def run(args: Namespace) -> None:
         raise failure
 
 
-def _stills(detector: Detector) -> Find:
-    """Nothing is carried from one picture to the next, but another camera's are still refused."""
-    watch = ShiftWatch(detector.scene.background) if detector.scene else None
-
-    def find(image: np.ndarray, time: float) -> Detections:
-        people = detector(image)
-        if watch and (problem := watch(image).problem):
-            raise CameraMoved(problem)
-        return people
-
-    return find
-
-
-def _detect(source: Source, find: Find) -> Iterator[tuple[Frame, Detections]]:
+def _detect(
+    source: Source, detector: Detector, stream: Stream | None
+) -> Iterator[tuple[Frame, Detections | None]]:
+    """Each frame and its people. A spell in which the view is unclear is logged once."""
     console = Console(stderr=True)
+    has_judged, refusal, told = False, None, None
     for frame in track(
         source, "Detecting", source.length, console=console, transient=True, disable=not console.is_terminal
     ):
+        place, people = f"{source.name}, frame {frame.number}", None
         try:
-            yield frame, find(frame.image, frame.time)
+            people = stream(frame.image, frame.time) if stream else detector.still(frame.image)
+            has_judged, fault = True, stream and stream.coverage.obstruction
+            effect = "people there are missed" if fault else "the view is clear again"
+        except Unreadable as error:
+            refusal = InputError(f"{source.name}: no frame could be judged: {error}")
+            fault, effect = str(error), "such frames are left out"
         except InputError as error:
-            raise InputError(f"{source.name}, frame {frame.number}: {error}") from error
+            raise InputError(f"{place}: {error}") from error
+        if source.is_sequence and effect != told and (fault or told):
+            logger.warning("%s: %s", place, f"{fault}; {effect}" if fault else effect)
+            told = effect
+        yield frame, people
+    if refusal and not has_judged:
+        raise refusal
 
 
-def _check_output(path: Path, source: Source) -> None:
+def _check_output(args: Namespace, source: Source) -> None:
+    path, suffix = args.output, args.output.suffix.lower()
     suffixes = [*RESULT_SUFFIXES, ".mp4", *([] if source.is_sequence else sorted(IMAGE_SUFFIXES))]
-    if path.suffix.lower() not in suffixes:
+    if suffix not in suffixes:
         raise InputError(f"{path}: the output's name must end in {' '.join(suffixes)}")
+    if args.coco_ids and suffix != ".json":
+        raise InputError(f"{path}: --coco-ids is for COCO results, whose name ends in .json")
+    if args.scene and suffix in RESULT_SUFFIXES:
+        raise InputError(f"{path}: --scene is for a video or a picture")
+    refuse_overwriting(path, args.model, *source.files, *filter(None, [args.coco_ids]))
+
+
+def _scene_to_draw(detector: Detector, args: Namespace) -> Scene | None:
+    from tiledet.live.places import with_places
+
+    if detector.scene:
+        return replace(detector.scene, room=with_places(detector.scene, args.scene))
+    if args.scene:
+        raise InputError(f"{args.model}: gives no floor positions, which zones and lines need")
+    return None
 
 
 @contextmanager
-def _writer(path: Path, source: Source, scene: Scene | None) -> Iterator[Write]:
-    if path.suffix.lower() in RESULT_SUFFIXES:
-        with results_writer(path) as write:
-            yield lambda frame, people: write(FrameResult(frame.number, frame.time, frame.size, people))
+def _results(path: Path, coco_ids: CocoIds | None) -> Iterator[Write]:
+    with results_writer(path, coco_ids) as append:
+
+        def write(frame: Frame, people: Detections | None) -> None:
+            if people is not None:
+                append(FrameResult(frame.number, frame.time, frame.size, people))
+
+        yield write
+
+
+@contextmanager
+def _pictures(path: Path, source: Source, scene: Scene | None) -> Iterator[Write]:
+    from tiledet.draw.film import Annotator  # its libraries take a second to import
+
+    annotator = Annotator(scene)
+    if path.suffix.lower() != ".mp4":
+        pictures = []
+        yield lambda frame, people: pictures.append(annotator(frame.image, people, frame.time))
+        write_image(path, pictures[0])  # only now, since a picture that cannot be judged is an error
         return
 
-    from tiledet.draw.annotate import annotate  # its libraries take a second to import
+    fps = USUAL_FPS if source.is_live else source.fps  # a camera's would cost a connection; the times suffice
+    with video_writer(path, fps) as append:
+        shown, previous = 0.0, None
 
-    if path.suffix.lower() == ".mp4":
-        with video_writer(path, source.fps) as append:
-            yield lambda frame, people: append(annotate(frame.image, people, scene))
-    else:
-        yield lambda frame, people: write_image(path, annotate(frame.image, people, scene))
+        def write(frame: Frame, people: Detections | None) -> None:
+            nonlocal shown, previous
+            if previous is not None:
+                shown += min(frame.time - previous, max(LONGEST_SHOWN, 1 / fps))
+            previous = frame.time
+            append(annotator(frame.image, people, frame.time), shown)
+
+        yield write

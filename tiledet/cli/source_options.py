@@ -6,14 +6,19 @@ from pathlib import Path
 from tiledet.formats.frames import Source, open_source
 
 
-def add_source_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a video, image, folder, stream URL or camera index")
+def add_source_arguments(parser: ArgumentParser, optional: bool = False) -> None:
+    parser.add_argument(
+        "source",
+        metavar="SOURCE",
+        nargs="?" if optional else None,
+        help="a video, image, folder, stream URL or camera index",
+    )
     options = parser.add_argument_group("the source")
     options.add_argument(
         "--fps",
         type=float,
         metavar="F",
-        help="frames a second of a folder (default: 1), or of a video whose own rate is wrong",
+        help="frames a second of a folder (default: 1), a snapshot URL (2), or a video timed wrongly",
     )
     options.add_argument(
         "--pixel-aspect",

@@ -23,16 +23,11 @@ MAX_WIRES = 20_000  # of one solid: more would only fill the picture
 MAX_MAP_HEIGHT = 1200  # pixels; beside a taller picture the map is enlarged
 
 
-def annotate(image: np.ndarray, people: Detections, scene: Scene | None = None) -> np.ndarray:
+def annotate(image: np.ndarray, people: Detections | None, scene: Scene | None = None) -> np.ndarray:
     """A copy of `image` with a labelled box on each person and, given a scene, a floor map to its right."""
     canvas = image.copy()
-    width, text_size = style.pen(image)
-    colours = style.person_colours(people)
-    for (x1, y1, x2, y2), colour in zip(people.boxes.tolist(), colours, strict=True):
-        style.draw_lines(canvas, [[(x1, y1), (x2, y1), (x2, y2), (x1, y2)]], colour, width, closed=True)
-    # Labels come after all boxes, so that no line crosses one.
-    for corner, label, colour in zip(people.boxes[:, :2].tolist(), _labels(people), colours, strict=True):
-        style.draw_text(canvas, label, corner, text_size, style.INK, fill=colour, anchor=(0, 1))
+    if people is not None:
+        _draw_people(canvas, people)
     if scene is None:
         return canvas
     plan = _floor_map(scene, min(len(image), MAX_MAP_HEIGHT))(people)
@@ -61,6 +56,16 @@ def draw_furniture(image: np.ndarray, scene: Scene) -> np.ndarray:
                 canvas, seat.id, camera.project(point), text_size, style.INK, fill=style.SITTING_COLOUR
             )
     return canvas
+
+
+def _draw_people(canvas: np.ndarray, people: Detections) -> None:
+    width, text_size = style.pen(canvas)
+    colours = style.person_colours(people)
+    for (x1, y1, x2, y2), colour in zip(people.boxes.tolist(), colours, strict=True):
+        style.draw_lines(canvas, [[(x1, y1), (x2, y1), (x2, y2), (x1, y2)]], colour, width, closed=True)
+    # Labels come after all boxes, so that no line crosses one.
+    for corner, label, colour in zip(people.boxes[:, :2].tolist(), _labels(people), colours, strict=True):
+        style.draw_text(canvas, label, corner, text_size, style.INK, fill=colour, anchor=(0, 1))
 
 
 def _labels(people: Detections) -> list[str]:

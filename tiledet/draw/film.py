@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import shapely
 
 from tiledet.detections import UNKNOWN, Detections
 from tiledet.draw import style
@@ -14,6 +13,7 @@ from tiledet.draw.annotate import annotate, projected
 from tiledet.live.occupancy import Occupancy
 from tiledet.scene.camera import Camera
 from tiledet.scene.outlines import loop
+from tiledet.scene.polygons import inside
 from tiledet.scene.room import Line, Room, Zone
 from tiledet.scene.scene import Scene
 
@@ -24,28 +24,26 @@ PIECES = 64  # of an edge, which a lens bends
 
 
 class Annotator:
-    """Call it with each frame in turn. Trails, counts and totals need people with tracks."""
+    """Call it with each frame in turn. Trails and totals need people with tracks."""
 
     def __init__(self, scene: Scene | None) -> None:
         self._scene = scene
         self._occupancy = Occupancy(scene.room if scene else Room())
         self._feet: deque[tuple[float, dict[int, tuple[float, float]]]] = deque()  # (time, pixel by track)
 
-    def __call__(self, image: np.ndarray, people: Detections, time: float) -> np.ndarray:
-        """What `annotate` gives, over the zones, lines and trails."""
+    def __call__(self, image: np.ndarray, people: Detections | None, time: float) -> np.ndarray:
+        """What `annotate` gives, over the zones, lines and trails. None: the frame could not be judged."""
         canvas = image.copy()
-        if self._scene:
-            self._occupancy.update(people[people.tracks != UNKNOWN], time)
-            self._draw_places(canvas, _layout(self._scene, image.shape[1::-1]))
-        self._draw_trails(canvas, people, time)
+        if people is None:
+            self._occupancy.interrupt()
+        else:
+            if self._scene:
+                self._occupancy.update(people[people.tracks != UNKNOWN], time)
+                self._draw_places(canvas, _layout(self._scene, (image.shape[1], image.shape[0])), people)
+            self._draw_trails(canvas, people, time)
         return annotate(canvas, people, self._scene)
 
-    def interrupt(self) -> None:
-        """Note an outage, across which no trail runs and no crossing counts."""
-        self._occupancy.interrupt()
-        self._feet.clear()
-
-    def _draw_places(self, canvas: np.ndarray, layout: "_Layout") -> None:
+    def _draw_places(self, canvas: np.ndarray, layout: "_Layout", people: Detections) -> None:
         width, size = style.pen(canvas)
 
         def label(text: str, at: np.ndarray, fill: style.Colour, **options: tuple[float, float]) -> None:
@@ -57,7 +55,8 @@ class Annotator:
         cv2.copyTo(tinted, layout.in_zones, canvas)
         for zone, outline, middle in layout.zones:
             style.draw_lines(canvas, outline, style.ZONE_COLOUR, width)
-            label(f"{zone.id} {len(self._occupancy.zones[zone.id])}", middle, style.ZONE_COLOUR)
+            count = inside(zone.polygon, people.positions.numpy(force=True)).sum()
+            label(f"{zone.id} {count}", middle, style.ZONE_COLOUR)
         for line, segments, leftward in layout.lines:
             style.draw_lines(canvas, segments, style.LINE_COLOUR, width + 1)
             label(line.id, segments[0, 0], style.LINE_COLOUR)
@@ -96,10 +95,10 @@ def _layout(scene: Scene, size: tuple[int, int]) -> _Layout:
     camera = scene.camera.resized(size)
     # A zone may reach behind the camera, so its floor is found from the pixels, not from its corners.
     pixels = np.dstack(np.meshgrid(*(np.arange(TINT_STEP / 2, side, TINT_STEP) for side in size)))
-    x, y = np.moveaxis(camera.to_floor(pixels), -1, 0)[:2]
-    in_zones, zones = np.zeros(x.shape, np.uint8), []
+    floor = camera.to_floor(pixels)
+    in_zones, zones = np.zeros(floor.shape[:2], np.uint8), []
     for zone in scene.room.zones:
-        if (within := shapely.contains_xy(shapely.Polygon(zone.polygon), x, y)).any():
+        if (within := inside(zone.polygon, floor.reshape(-1, 2)).reshape(in_zones.shape)).any():
             in_zones[within] = 255
             zones.append((zone, projected(loop(zone.polygon), camera, PIECES), pixels[within].mean(0)))
     lines = [(line, *view) for line in scene.room.lines if (view := _line_in_view(line, camera))]

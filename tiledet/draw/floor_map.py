@@ -50,9 +50,17 @@ class FloorMap:
         for camera in cameras:
             self._draw_camera(self._empty, camera)
 
-    def __call__(self, people: Detections) -> np.ndarray:
-        """(height, W, 3) RGB."""
+    def __call__(self, people: Detections | None) -> np.ndarray:
+        """(height, W, 3) RGB. None stands for a room that cannot be judged, which is not an empty one."""
         canvas = self._empty.copy()
+        caption = "unknown" if people is None else self._draw_people(canvas, people)
+        style.draw_text(
+            canvas, caption, (self._text_size / 2,) * 2, self._text_size, style.PAPER, anchor=(0, 0)
+        )
+        return canvas
+
+    def _draw_people(self, canvas: np.ndarray, people: Detections) -> str:
+        """Draw them and their seats, and say how many there are."""
         taken = self._seats.keys() & people.seat_names
         for name in taken:
             self._draw_seat(canvas, self._seats[name], TAKEN_SEAT)
@@ -66,10 +74,7 @@ class FloorMap:
         caption = "1 person" if len(people) == 1 else f"{len(people)} people"
         if self._seats:
             caption += f" · {len(taken)} of {len(self._seats)} seats taken"
-        style.draw_text(
-            canvas, caption, (self._text_size / 2,) * 2, self._text_size, style.PAPER, anchor=(0, 0)
-        )
-        return canvas
+        return caption
 
     def pixels(self, points: ArrayLike) -> np.ndarray:
         """Floor points (N, 2) in metres to the map's pixels (N, 2)."""

@@ -72,16 +72,21 @@ def _read(path: Path | str, pixel_aspect: float | None) -> np.ndarray:
             check_frame_size(path, max(width, image.width), image.height)
             if width != image.width:
                 image = image.resize((width, image.height))
-            ImageOps.exif_transpose(image, in_place=True)
-            if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip at 255
-                return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
-            return np.array(image.convert("RGB"))
+            return upright_rgb(image)
         except InputError:
             raise
         except Image.DecompressionBombError as error:
             raise InputError(f"{path}: is over the limit of {MAX_PIXELS:,} pixels a frame") from error
         except (OSError, SyntaxError, ValueError) as error:
             raise InputError(f"{path}: is damaged, or not an image") from error
+
+
+def upright_rgb(image: Image.Image) -> np.ndarray:
+    """A PIL image's pixels, turned as its EXIF says."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip at 255
+        return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
+    return np.array(image.convert("RGB"))
 
 
 def _tagged_aspect(image: Image.Image) -> float:
