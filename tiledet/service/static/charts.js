@@ -7,7 +7,8 @@ const STAYS_SHOWN = 6;
 
 const decimal = (value) => value.toLocaleString(undefined, { maximumFractionDigits: 1 });
 const percent = (share) => (share && share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`);
-const dayName = (time, parts) => new Date(time.slice(0, 10)).toLocaleDateString(undefined, { timeZone: "UTC", ...parts });
+const dayName = (time, parts) =>
+  new Date(time.slice(0, 10)).toLocaleDateString(undefined, { timeZone: "UTC", ...parts });
 const date = (time) => dayName(time, { day: "numeric", month: "short" });
 const hour = (time) => Number(time.slice(11, 13));
 
@@ -42,8 +43,11 @@ export function showBars(rows, step, now) {
   const bar = (row, index) => {
     const column = cell(row, now, isHourly ? row.start.slice(11, 16) : date(row.start));
     if (row.mean !== null)
-      column.append(...["peak", "mean"].map((key) => sized(html("i", { className: key }), "size", row[key] / most)));
-    if (index % labelEvery === 0) column.append(html("span", {}, isHourly ? `${hour(row.start)}:00` : date(row.start)));
+      column.append(
+        ...["peak", "mean"].map((key) => sized(html("i", { className: key }), "size", row[key] / most)),
+      );
+    if (index % labelEvery === 0)
+      column.append(html("span", {}, isHourly ? `${hour(row.start)}:00` : date(row.start)));
     return column;
   };
   byId("history-title").textContent = isHourly ? "People by hour" : "People by day";
@@ -81,11 +85,16 @@ export function showTotals(rows, now) {
 }
 
 export function showDwell(rows) {
-  const visited = (kind) => rows.filter((row) => row.kind === kind && row.visits).sort((a, b) => b.visits - a.visits);
+  const visited = (kind) =>
+    rows.filter((row) => row.kind === kind && row.visits).sort((a, b) => b.visits - a.visits);
   const seats = visited("seat");
   const sum = (value) => seats.reduce((total, row) => total + value(row), 0);
   const visits = sum((row) => row.visits);
-  const allSeats = { name: "All seats", visits, mean_dwell: sum((row) => row.visits * row.mean_dwell) / visits };
+  const allSeats = {
+    name: "All seats",
+    visits,
+    mean_dwell: sum((row) => row.visits * row.mean_dwell) / visits,
+  };
   const stays = [...(visits ? [allSeats] : []), ...visited("zone"), ...seats].slice(0, STAYS_SHOWN);
   const longest = Math.max(...stays.map((row) => row.mean_dwell), 1);
   const entry = (row) =>
@@ -109,16 +118,19 @@ export function showNotices({ outages, alerts }, floor, state) {
   };
   const alert = (event) => {
     const place = event.zone ?? event.floor;
-    if (event.event === "long stay") return [event.clock, `Long stay in ${place}`, `over ${duration(event.longest_stay)}`];
+    if (event.event === "long stay")
+      return [event.clock, `Long stay in ${place}`, `over ${duration(event.longest_stay)}`];
     return [event.clock, `${place} over capacity`, `${event.count} people, of ${event.capacity}`];
   };
   const notices = [
-    ...outages.filter((each) => each.subject !== "camera" || state.cameras[each.name]?.floor === floor).map(outage),
+    ...outages
+      .filter((each) => each.subject !== "camera" || state.cameras[each.name]?.floor === floor)
+      .map(outage),
     ...alerts.filter((event) => event.floor === floor && event.exceeded !== false).map(alert),
   ].sort(([a], [b]) => Date.parse(b) - Date.parse(a));
   const item = ([time, what, why]) => {
     const when = time.slice(0, 10) === state.clock.slice(0, 10) ? time.slice(11, 16) : date(time);
-    return html("li", {}, html("time", {}, when), html("span", {}, what, " ", html("small", {}, why)));
+    return html("li", {}, html("time", {}, when), what, html("small", {}, why));
   };
   byId("notices").replaceChildren(...(notices.length ? notices.map(item) : [html("small", {}, "None.")]));
 }

@@ -90,7 +90,8 @@ async function showPictures() {
 
 // Days are the site's, whatever the viewer's own time zone.
 function daysUpToToday(count) {
-  const day = (ahead) => new Date(Date.parse(state.clock.slice(0, 10)) + ahead * 864e5).toISOString().slice(0, 10);
+  const day = (ahead) =>
+    new Date(Date.parse(state.clock.slice(0, 10)) + ahead * 864e5).toISOString().slice(0, 10);
   return { from: day(1 - count), to: day(1) };
 }
 
@@ -100,15 +101,16 @@ async function showHistory() {
   const { days, step } = RANGES[range];
   const period = daysUpToToday(days);
   const counts = (kinds, query) =>
-    ask("api/counts", [...kinds.map((kind) => ["kind", kind]), ...Object.entries({ floor, ...query })], HISTORY_EVERY);
+    ask(
+      "api/counts",
+      [...kinds.map((kind) => ["kind", kind]), ...Object.entries({ floor, ...query })],
+      HISTORY_EVERY,
+    );
   showTabs("ranges", Object.keys(RANGES), range, (name) => {
     range = name;
     showHistory();
   });
   byId("download").href = address("api/counts.csv", { floor, ...period, step: days > 7 ? "1d" : "1h" });
-  const camera = byId("heat-camera").value;
-  byId("heat").hidden = !camera;
-  if (camera) byId("heat").src = address("api/heat.jpg", { camera, ...period, at: Date.now() });
   const answers = await Promise.all([
     counts(["floor"], { ...period, step }),
     counts(["floor"], { ...daysUpToToday(7), step: "1h" }),
@@ -117,6 +119,9 @@ async function showHistory() {
   ]).catch(() => null); // The present says that the service is out of reach.
   if (!answers || turn !== historyAsked) return;
   const [bars, week, whole, notices] = answers;
+  const camera = byId("heat-camera").value;
+  byId("heat").hidden = !camera || !whole.rows.some((row) => row.observed);
+  if (!byId("heat").hidden) byId("heat").src = address("api/heat.jpg", { camera, ...period, at: Date.now() });
   showBars(bars.rows, step, state.clock);
   showWeek(week.rows, state.clock);
   showTotals(whole.rows, state.clock);

@@ -10,14 +10,25 @@ export function drawMap(root, plan) {
   const turn = 90 - Math.round((cameras[0]?.[1].heading_deg ?? 90) / 90) * 90;
   const [cos, sin] = [Math.cos((turn * Math.PI) / 180), Math.sin((turn * Math.PI) / 180)];
   const onPage = ([x, y]) => [x * cos - y * sin, -(x * sin + y * cos)];
-  const placed = (point, degrees = 0) => ({ transform: `translate(${onPage(point)}) rotate(${-degrees - turn})` });
-  const polygon = (corners, attributes) => svg("polygon", { points: corners.map(onPage).join(" "), ...attributes });
+  const placed = (point, degrees = 0) => ({
+    transform: `translate(${onPage(point)}) rotate(${-degrees - turn})`,
+  });
+  const polygon = (corners, attributes) =>
+    svg("polygon", { points: corners.map(onPage).join(" "), ...attributes });
   const block = (kind, [width, height], place) =>
     svg("rect", { class: kind, x: -width / 2, y: -height / 2, width, height, rx: 0.09, ...place });
-  const segment = ({ start, end }, attributes) => svg("path", { d: `M${onPage(start)} ${onPage(end)}`, ...attributes });
+  const segment = ({ start, end }, attributes) =>
+    svg("path", { d: `M${onPage(start)} ${onPage(end)}`, ...attributes });
 
   const landmarks = [...plan.outline, ...cameras.map(([, camera]) => camera.position)];
-  const corners = (landmarks.length ? landmarks : [[0, 0], [4, 3]]).map(onPage);
+  const corners = (
+    landmarks.length
+      ? landmarks
+      : [
+          [0, 0],
+          [4, 3],
+        ]
+  ).map(onPage);
   const [[left, right], [top, bottom]] = [0, 1].map((axis) =>
     [Math.min, Math.max].map((extreme) => extreme(...corners.map((corner) => corner[axis]))),
   );
@@ -38,18 +49,29 @@ export function drawMap(root, plan) {
   const sideLabels = (line) => {
     const [[x0, y0], [x1, y1]] = [line.start, line.end];
     const reach = (1.5 * unit) / Math.hypot(x1 - x0, y1 - y0);
-    const beside = (way) => onPage([(x0 + x1) / 2 - way * reach * (y1 - y0), (y0 + y1) / 2 + way * reach * (x1 - x0)]);
+    const beside = (way) =>
+      onPage([(x0 + x1) / 2 - way * reach * (y1 - y0), (y0 + y1) / 2 + way * reach * (x1 - x0)]);
     return [label(line.left, beside(1), "side"), label(line.right, beside(-1), "side")];
   };
   const zoneLabel = (zone) => {
-    const [x, y] = zone.polygon.map(onPage).reduce((a, b) => (b[0] - b[1] < a[0] - a[1] ? b : a));
-    return label(zone.id, [x + 0.4 * unit, y - 0.7 * unit], "zone-name");
+    const middles = zone.polygon.map(([x, y], index) => {
+      const [x0, y0] = zone.polygon.at(index - 1);
+      return onPage([(x0 + x) / 2, (y0 + y) / 2]);
+    });
+    return label(
+      zone.id,
+      middles.reduce((a, b) => (b[1] > a[1] ? b : a)),
+      "zone-name",
+    );
   };
   const lens = ([name, camera]) =>
     svg(
       "g",
       { class: "camera", ...placed(camera.position, camera.heading_deg) },
-      svg("path", { d: "M-1.1 -0.5h1.2v0.3l0.7 -0.35v1.1l-0.7 -0.35v0.3h-1.2z", transform: `scale(${unit})` }),
+      svg("path", {
+        d: "M-1.1 -0.5h1.2v0.3l0.7 -0.35v1.1l-0.7 -0.35v0.3h-1.2z",
+        transform: `scale(${unit})`,
+      }),
       svg("title", {}, name),
     );
   const hatch = (id, pitch) =>
@@ -89,10 +111,16 @@ export function drawMap(root, plan) {
     ground.setAttribute("class", floor.count === null ? "ground unseen" : "ground");
     for (const [zone, shape] of zones) {
       const count = floor.zones[zone.id] ?? null;
-      shape.setAttribute("class", `zone ${count === null ? "unseen" : count > (zone.capacity ?? count) ? "over" : ""}`);
+      shape.setAttribute(
+        "class",
+        `zone ${count === null ? "unseen" : count > (zone.capacity ?? count) ? "over" : ""}`,
+      );
     }
     for (const [seat, shape] of seats)
-      shape.setAttribute("class", `seat ${{ true: "taken", false: "free" }[floor.seats[seat.id]] ?? "unseen"}`);
+      shape.setAttribute(
+        "class",
+        `seat ${{ true: "taken", false: "free" }[floor.seats[seat.id]] ?? "unseen"}`,
+      );
     const people = new Map(floor.people.filter((each) => each.position).map((each) => [each.track, each]));
     for (const [track, dot] of dots) if (!people.has(track) && dots.delete(track)) dot.remove();
     for (const [track, person] of people) {
@@ -101,7 +129,9 @@ export function drawMap(root, plan) {
       const at = plan.seats.find((seat) => seat.id === person.seat)?.position ?? person.position;
       dot.setAttribute("class", `person ${person.posture}`);
       dot.setAttribute("r", Math.max(person.seat ? 0.13 : 0.19, 0.4 * unit));
-      dot.style.translate = onPage(at).map((metres) => `${metres}px`).join(" ");
+      dot.style.translate = onPage(at)
+        .map((metres) => `${metres}px`)
+        .join(" ");
     }
   };
 }

@@ -29,11 +29,15 @@ export function showFigures(floor, plan) {
   const unseen = seats.filter((taken) => taken === null).length;
   const free = unseen === seats.length ? null : seats.filter((taken) => taken === false).length;
   const figures = [headCount("People now", floor.count, plan.capacity)];
+  if (floor.count === null && floor.people.length)
+    figures[0].lastChild.textContent = `${floor.people.length} or more`;
   if (seats.length)
-    figures.push(figure("Free seats", free, `of ${seats.length}` + (unseen && free !== null ? `, ${unseen} unknown` : ""), "good"));
+    figures.push(figure("Free seats", free, unseen ? `${unseen} unknown` : `of ${seats.length}`, "good"));
   for (const [line, sides] of Object.entries(floor.sides))
-    for (const way of ["left", "right"]) figures.push(figure(`${sides[way]} today`, floor.today[line][way], line));
-  for (const zone of plan.zones) figures.push(headCount(zone.id, floor.zones[zone.id] ?? null, zone.capacity));
+    for (const way of ["left", "right"])
+      figures.push(figure(`${sides[way]} today`, floor.today[line][way], line));
+  for (const zone of plan.zones)
+    figures.push(headCount(zone.id, floor.zones[zone.id] ?? null, zone.capacity));
   const old = [...byId("figures").children];
   if (figures.length !== old.length || figures.some((each, index) => !each.isEqualNode(old[index])))
     byId("figures").replaceChildren(...figures);
@@ -41,7 +45,9 @@ export function showFigures(floor, plan) {
 
 function headCount(name, count, capacity) {
   if (capacity === null) return figure(name, count);
-  return count > capacity ? figure(name, count, `over ${capacity}`, "over") : figure(name, count, `of ${capacity}`);
+  return count > capacity
+    ? figure(name, count, `over ${capacity}`, "over")
+    : figure(name, count, `max. ${capacity}`);
 }
 
 function figure(name, value, note = "", look = "") {
