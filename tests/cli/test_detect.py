@@ -1,9 +1,13 @@
 import json
+import struct
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 import tiledet
 from tiledet.cli.main import main
@@ -104,6 +108,21 @@ def test_a_video_keeps_its_sources_pace_but_not_its_gaps(detector):
             write(read_image("frames/3.png"), time)
     assert detect("gap.mp4", "-o", "out.mp4") == 0
     assert [frame.time for frame in open_source("out.mp4")] == pytest.approx([0, 0.1, 0.2, 0.5, 2.5, 2.6])
+
+
+def test_a_model_trained_on_stored_pixels_still_works_where_they_are_tagged(tmp_path):
+    released = Path(__file__).parents[1] / "deploy/released/tiles-2"
+    stored = Image.open(released.with_suffix(".png"))
+    tag = PngInfo()
+    tag.add(b"pHYs", struct.pack(">IIB", 16, 11, 0))
+    stored.save(tmp_path / "a.png", pnginfo=tag)
+    assert (
+        main(["detect", f"{released}.tiledet", str(tmp_path / "a.png"), "-o", str(tmp_path / "a.jsonl")]) == 0
+    )
+    (result,) = read_results(tmp_path / "a.jsonl")
+    assert result.size == (round(stored.width * 16 / 11), stored.height)
+    expected = json.loads(released.with_suffix(".json").read_text())["boxes"]
+    np.testing.assert_allclose(result.people.boxes.numpy() / [16 / 11, 1, 16 / 11, 1], expected, atol=3)
 
 
 def test_annotated_outputs(detector):

@@ -63,6 +63,11 @@ def test_a_password_that_the_shell_split_is_not_printed(capfd):
     assert not {"open", "sesame", "now"} & set(failure(capfd, *words).replace("@", " ").split())
 
 
+def test_a_missing_library_is_named(capfd, monkeypatch):
+    monkeypatch.setattr(cli, "import_module", lambda name: __import__("not_installed"))
+    assert "train needs not_installed, which is not installed" in failure(capfd, "train")
+
+
 def test_a_password_that_a_command_lets_slip_is_left_out(capfd, monkeypatch):
     def run(args):
         logging.getLogger("tiledet.careless").warning("trying %s", URL)

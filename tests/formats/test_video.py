@@ -1,5 +1,6 @@
 import re
 import struct
+import subprocess
 
 import av
 import cv2
@@ -138,6 +139,24 @@ def test_a_damaged_stretch_of_any_length_does_not_end_a_video(ffmpeg, caplog):
     path.write_bytes(video)
     assert [frame.number for frame in open_source(path)] == [*range(1, 6), *range(306, 401)]
     assert "damaged after frame 5; frames left out: 300" in caplog.text
+
+
+def test_frames_that_the_decoder_drops_without_a_word_are_reported(ffmpeg, caplog):
+    path = ffmpeg("a.ts", "-c:v libx264 -g 20 -sc_threshold 0")
+    with av.open(path) as container:
+        starts = [packet.pos for packet in container.demux() if packet.size]
+    video = path.read_bytes()
+    path.write_bytes(video[: starts[0]] + video[starts[1] :])  # without its first key frame
+    assert len(list(open_source(path))) == 40
+    assert "frames left out: 19" in caplog.text
+
+
+def test_a_video_that_was_trimmed_between_key_frames_is_not_damaged(ffmpeg, tmp_path, caplog):
+    trim = ["-ss", "1.5", "-t", "3", "-i", ffmpeg("a.mp4"), "-c", "copy", tmp_path / "b.mp4"]
+    subprocess.run(["ffmpeg", "-v", "error", *trim], check=True)
+    frames = list(open_source(tmp_path / "b.mp4"))
+    assert frames[0].time == 0 and 30 <= frames[-1].number == len(frames) < 35
+    assert not caplog.text
 
 
 @pytest.mark.parametrize("name", ["a.avi", "a.mkv", "a.ts"])

@@ -33,6 +33,7 @@ def test_a_browser_plays_the_video_in_its_colours(tmp_path):
     options = ChromeOptions()
     for argument in ("--headless", "--no-sandbox", "--disable-dev-shm-usage"):
         options.add_argument(argument)
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")  # offline
     with Chrome(options, ChromeService(shutil.which("chromedriver"))) as browser:
         played = browser.execute_async_script(PLAY_TO_THE_END, base64.b64encode(video).decode())
     assert played[:3] == [66, 50, 0.5]

@@ -50,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(str(error))
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        return _fail(f"{name} needs {error.name}, which is not installed; see docs/install.md")
     except KeyboardInterrupt:
         return _fail("interrupted", status=130)
     return 0

@@ -21,6 +21,7 @@ from tiledet.formats.timeline import Timeline
 # Stamps that FFmpeg makes up come out of order, and making them holds a live stream's packets back.
 DEMUXER_OPTIONS = {"fflags": "-genpts"}
 USUAL_FPS = 25.0  # for a video that does not say
+FILE_THREADS = 4  # with one, decoding HD would take longer than detecting
 MPEG_CLOCK_PERIOD = 2**33 / 90_000  # s, or 26.5 hours
 END_SLACK = 0.5  # s by which a whole recording may fall short of the length that it announces
 MAX_READ_ERRORS = 1000  # in a row, which a failing disk would otherwise give for ever
@@ -40,18 +41,29 @@ class Video:
         if not isinstance(stream, av.VideoStream) or not stream.cctx or stream.cctx.name == "ansi":
             raise av.InvalidDataError(0, "holds no video")
         check_frame_size(name, stream.cctx.width, stream.cctx.height)
-        stream.cctx.thread_count = 1  # with more, errors come late or never, and frames are lost with them
+        # Each further thread holds a frame back, which a file can afford and a camera cannot.
+        stream.cctx.thread_count, stream.cctx.thread_type = 1 if timeout else FILE_THREADS, "AUTO"
         self.name, self.container, self.stream = name, container, stream
         self._pixel_aspect, self._timeout = pixel_aspect, timeout
         self._reformatter = VideoReformatter()
         self._reached = 0.0  # s: the end of the last packet of any stream, on the container's clock
+        self._stored = 0  # the frames that the packets so far stand for
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it is a codec's bare stream, without time stamps."""
+        return Flags.no_timestamps in Flags(self.container.format.flags)
+
+    @property
+    def _is_broadcast(self) -> bool:
+        """Whether it is in one of MPEG's streams, which may be joined end to end, and whose clock wraps."""
+        return Flags.ts_discont in Flags(self.container.format.flags)
 
     @property
     def fps(self) -> float:
         """The average rate, unless pauses drag it down. A raw stream has only its codec's word."""
         average, usual = float(self.stream.average_rate or 0), float(self.stream.guessed_rate or 0)
-        is_raw = self.container.format.flags & Flags.no_timestamps.value
-        return (usual if is_raw or average < usual / 2 else average) or USUAL_FPS
+        return (usual if self.is_raw or average < usual / 2 else average) or USUAL_FPS
 
     @property
     def length(self) -> int | None:
@@ -88,6 +100,9 @@ class Video:
     def pictures(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame | None]:
         """The decoded pictures, with None in place of each that is lost."""
         for packet in packets:
+            self._stored += packet.size > 0 and not packet.is_discard
+            if packet.is_corrupt and not self._is_broadcast:
+                continue  # a file's last, cut short: its error would take the frames before it along
             try:
                 yield from self.stream.decode(packet)
             except av.FFmpegError:
@@ -111,8 +126,7 @@ class Video:
         self, pictures: Iterable[av.VideoFrame | None], fps: float | None
     ) -> Generator[Frame | Offline | Online, None, None]:
         """Number and time the pictures, or space them evenly at `fps`. Damage is logged, gaps are outages."""
-        wraps = self.container.format.flags & Flags.ts_discont.value
-        timeline = Timeline(self.fps, MPEG_CLOCK_PERIOD if wraps else None)
+        timeline = Timeline(self.fps, MPEG_CLOCK_PERIOD if self._is_broadcast else None)
         number, lost = 0, 0
         skips: list[int] = []  # the frames after which time skips ahead
         for picture in pictures:
@@ -137,6 +151,8 @@ class Video:
             logger.warning(
                 "%s: ends after frame %d%s, so it may be cut off or damaged", self.name, number, of
             )
+        elif number < self._stored != 2 * number:  # an interlaced frame may be stored as two fields
+            logger.warning("%s: is damaged; frames left out: %d", self.name, self._stored - number)
         elif number < (self.length or 0) and 0 < len(skips) < RARE_SKIPS * number:
             logger.warning(
                 "%s: time jumps after frame %d, so frames may be missing there", self.name, skips[0]
@@ -157,8 +173,7 @@ class VideoFile(Source):
         self._even_fps, self._pixel_aspect = fps, pixel_aspect
         with self._open() as video:
             self.length, self.fps = video.length, fps or video.fps
-            is_raw = video.container.format.flags & Flags.no_timestamps.value
-            if is_raw and not fps and not video.stream.cctx.framerate:
+            if video.is_raw and not fps and not video.stream.cctx.framerate:
                 logger.warning("%s: states no frame rate, so %g is assumed; --fps sets it", path, self.fps)
 
     def read(self, stop: threading.Event) -> Generator[Frame | Offline | Online, None, None]:
