@@ -1,5 +1,4 @@
 import json
-import struct
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 
 import tiledet
 from tiledet.cli.main import main
@@ -113,11 +111,12 @@ def test_a_video_keeps_its_sources_pace_but_not_its_gaps(detector):
 def test_a_model_trained_on_stored_pixels_still_works_where_they_are_tagged(tmp_path):
     released = Path(__file__).parents[1] / "deploy/released/tiles-2"
     stored = Image.open(released.with_suffix(".png"))
-    tag = PngInfo()
-    tag.add(b"pHYs", struct.pack(">IIB", 16, 11, 0))
-    stored.save(tmp_path / "a.png", pnginfo=tag)
+    stored.save(tmp_path / "a.jpg", quality=100, subsampling=0, dpi=(16, 11))
+    jpeg = bytearray((tmp_path / "a.jpg").read_bytes())
+    jpeg[13] = 0  # JFIF's unit: none, which makes its densities a pixel's aspect
+    (tmp_path / "a.jpg").write_bytes(jpeg)
     assert (
-        main(["detect", f"{released}.tiledet", str(tmp_path / "a.png"), "-o", str(tmp_path / "a.jsonl")]) == 0
+        main(["detect", f"{released}.tiledet", str(tmp_path / "a.jpg"), "-o", str(tmp_path / "a.jsonl")]) == 0
     )
     (result,) = read_results(tmp_path / "a.jsonl")
     assert result.size == (round(stored.width * 16 / 11), stored.height)
