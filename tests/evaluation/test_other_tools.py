@@ -60,12 +60,12 @@ def save_json(name, content):
     Path(name).write_text(json.dumps(content))
 
 
-def save_coco_truth(ids, person=1, crowd=None):
+def save_coco_truth(ids, person=1, crowd=None, people=walkers):
     images = [
         {"id": each, "file_name": f"images/f{index}.jpg", "width": SIZE[0], "height": SIZE[1]}
         for index, each in enumerate(ids)
     ]
-    boxes = [(each, box, 0) for index, each in enumerate(ids) for box in walkers(index)]
+    boxes = [(each, box, 0) for index, each in enumerate(ids) for box in people(index)]
     boxes += [(each, np.array(crowd), 1) for each in ids if crowd]
     annotations = [
         {"id": number, "image_id": each, "category_id": person, "bbox": xywh(box), "area": 9, "iscrowd": many}
@@ -100,13 +100,13 @@ def save_ours(name, zoom=(1, 1), tracked=False, ids=None):
             )
 
 
-def save_mot_truth(name="gt.txt", others=()):
+def save_mot_truth(name="gt.txt", others=(), people=walkers):
     """`others` are (box, class, flag) in each frame."""
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     rows = [
         [index + 1, who, *xywh(np.array(box)), flag, kind, 1]
         for index in range(FRAMES)
-        for who, (box, kind, flag) in enumerate([*((box, 1, 1) for box in walkers(index)), *others], 1)
+        for who, (box, kind, flag) in enumerate([*((box, 1, 1) for box in people(index)), *others], 1)
     ]
     Path(name).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
 
@@ -252,3 +252,18 @@ def test_unrelated_files_get_a_warning_and_fitting_ones_none(evaluate):
     assert "frame" not in evaluate("found.jsonl", "gt.txt")[1]
     Path("other.txt").write_text("".join(f"{frame},-1,600,5,20,40,0.9\n" for frame in range(1, FRAMES)))
     assert "Next to nothing matches" in evaluate("other.txt", "gt.txt")[1]
+
+
+def test_what_detect_writes_goes_into_both_tools():
+    released = Path(__file__).parents[1] / "deploy/released/tiles-2"
+    boxes = np.array(json.loads(released.with_suffix(".json").read_text())["boxes"])
+    Path("frames").mkdir()
+    for index in range(FRAMES):
+        Path(f"frames/f{index}.png").write_bytes(released.with_suffix(".png").read_bytes())
+    save_coco_truth(IMAGE_IDS["arbitrary"], person=0, people=lambda index: boxes)
+    save_mot_truth(people=lambda index: boxes)
+    detect = ["detect", str(released.with_suffix(".tiledet")), "frames", "--eager", "-o"]
+    assert main([*detect, "found.json", "--stills", "--coco-ids", "gt.json"]) == 0
+    assert cocoeval("found.json", person=0).eval["precision"].mean() == pytest.approx(1)
+    assert main([*detect, "tracks.txt", "--track"]) == 0
+    assert clear_mot("tracks.txt", "gt.txt")["MOTA"] > 0.7

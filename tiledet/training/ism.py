@@ -52,7 +52,7 @@ def train_ism(examples: Sequence[Example], settings: dict[str, Any], output: Pat
     data = IsmData(crowds, fit["backgrounds"], settings["seed"])
     trainer = runs.fit(module, data, runs.run_folder(output), settings, epochs=fit["epochs"], inputs=digest)
     if trainer.is_global_zero:
-        save_model(output, detector)
+        save_model(output, detector, recipe=settings)
 
 
 def learn_codebook(
