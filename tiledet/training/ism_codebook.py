@@ -31,9 +31,9 @@ def observe(sampler: PatchSampler, example: Example) -> tuple[Tensor, Tensor, Te
     """The (N, 625) patches on a person and their mirror image, with `Codebook`'s offsets and masks."""
     points, patches = sampler(torch.from_numpy(example.grey))
     centres, radii, place = points[:, :2], points[:, 2:], torch.from_numpy(example.place)
-    masks = F.avg_pool2d(
-        windows(torch.from_numpy(example.mask), centres, radii[:, 0], 2 * MASK_SIDE)[:, None], 2
-    )[:, 0]
+    side = 2 * MASK_SIDE
+    fine = windows(torch.from_numpy(example.mask), centres, 2 * radii[:, 0] / side, side, side)
+    masks = F.avg_pool2d(fine[:, None], 2)[:, 0]
     on_person = (masks[:, 1:-1, 1:-1].mean((1, 2)) > 0.1) & (radii[:, 0] < MAX_RADIUS * place[2].exp())
     offsets = torch.cat([(place[:2] - centres) / radii, place[2] - radii.log()], 1)
     patches, offsets, masks = patches[on_person], offsets[on_person], (masks[on_person] * 255).round().byte()
