@@ -194,23 +194,21 @@ def things(trial: Trial) -> Iterator[Row]:
         "sets of 5 furled parasols": with_parasols,
     }
     for name, make in kinds.items():
-        views = (chain(trial.empty("s2l1", 3), repeat(make(trial.rng(index)), 75)) for index in range(6))
-        runs = [trial.play("s2l1", exposed()(view, trial.rng()), fps=0.25, track=True) for view in views]
+        views = (chain(trial.empty("s2l1", 3), repeat(make(trial.rng(index)), 60)) for index in range(6))
+        runs = [trial.play("s2l1", exposed()(view, trial.rng()), fps=0.2) for view in views]
         first, last = sum(run.counts.max() for run in runs), sum(run.counts[-1] for run in runs)
         is_met = not last and all(run.says() for run in runs)
         yield Row(f"6 {name}", f"{first} people at most, {last} after 5 minutes", "none", is_met)
 
 
 def stayers(trial: Trial) -> Iterator[Row]:
-    for name, index, minutes, doing in (
-        ("s2l1", 150, 20, "stand"),
-        ("cam0", 20, 60, "sit"),
-        ("cam1", 20, 60, "sit"),
-    ):
+    stays = {"s2l1": (150, 20, "stand"), "cam0": (20, 60, "sit"), "cam1": (20, 60, "sit")}
+    for name in trial.chosen(stays):
+        index, minutes, doing = stays[name]
         *walk, last = trial.frames(name, index)
         walk = walk[-10:]
         run = trial.play(
-            name, chain(walk, exposed()(repeat(last, 200), trial.rng())), 200 / minutes / 60, True
+            name, chain(walk, exposed()(repeat(last, 120), trial.rng())), 120 / minutes / 60, True
         )
         before, after = (np.median(counts) for counts in (run.counts[len(walk) :][:7], run.counts[-7:]))
         measured = f"{after:.0f} of {before:.0f} stay, {run}"

@@ -6,6 +6,7 @@ import torch
 import tiledet
 from tiledet.cli.main import main
 from tiledet.cli.settings import load_settings
+from tiledet.detections import Detections
 from tiledet.evaluation.metrics import score_boxes
 from tiledet.formats.frames import write_image
 from tiledet.live.background import Background
@@ -94,7 +95,8 @@ def test_new_light_is_taken_in_under_a_doubtful_detection_but_not_under_a_person
     def left_unlearned(scores):
         background = Background(search)
         look = search(255 - detector.scene.background).look
-        assert background.update(look, boxes, np.array(scores), 1.0)
+        people = Detections.of(torch.from_numpy(boxes), torch.tensor(scores))
+        assert background.update(detector.scene.background, look, people, 1.0)
         return int((background.look.features - look.features)[:8].abs().amax(0).gt(1e-4).sum())
 
     assert 0 == left_unlearned([0.3, 0.3]) < left_unlearned([0.3, 0.9]) < left_unlearned([0.9, 0.9])

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tiledet.detections import DEFAULT_MIN_SCORE
+from tiledet.detections import DEFAULT_MIN_SCORE, Detections
+from tiledet.live.things import Things
 from tiledet.tiles.search import Look, TileSearch
 
 MAP_SIDE = 256  # of the picture in which boxes are painted
@@ -26,51 +27,54 @@ LEARNING = BackgroundSettings()
 
 
 class Background:
-    """Learns from every cell that has nobody in it, so that whoever is detected is never absorbed."""
+    """Learns from every cell that has nobody in it, so that a person is never absorbed."""
 
     def __init__(self, search: TileSearch, settings: BackgroundSettings = LEARNING) -> None:
-        self.look, self._settings = search.empty.copy(), settings
+        self.look, self._search, self._settings = search.empty.copy(), search, settings
         self._previous = self.look.colours
         self._scale = np.tile(np.divide(MAP_SIDE, search.size), 2)
-        self._places = (search.cell_centres * self._scale[:2]).astype(int).clip(0, MAP_SIDE - 1) @ (
-            1,
-            MAP_SIDE,
-        )
-        self._inside = search.cell_in_frame
-        self._was_covered = np.zeros_like(self._inside)
+        self._places = (search.cell_centres * self._scale[:2]).astype(int).clip(0, MAP_SIDE - 1) @ (1, MAP_SIDE)
+        self._was_covered = np.zeros_like(search.cell_in_frame)
+        self._things = Things(self._covered)
 
-    def update(self, look: Look, boxes: np.ndarray, scores: np.ndarray, elapsed: float) -> bool:
-        """Take in a whole frame's `look`, outside the `boxes` (N, 4), `elapsed` seconds after the last.
+    def update(self, image: np.ndarray, look: Look, people: Detections, elapsed: float) -> bool:
+        """Take in a whole frame and its `look`, outside the `people`, `elapsed` seconds after the last.
 
-        Returns whether the light had changed so much that the frame is worth a second look.
+        Returns whether the empty view has changed so much that the frame is worth a second search.
         """
-        settings, covered = self._settings, self._covered(boxes)
+        settings, boxes = self._settings, people.boxes.numpy()
+        covered = self._covered(boxes)
         # Whoever was there last time is spared too, since a change of light can hide them for a moment.
-        free = self._inside & ~covered & ~self._was_covered
+        open_before = self._search.cell_in_frame & ~self._was_covered
+        free = open_before & ~covered
         colours, known = look.colours, self.look.colours
-        changed, restless = (
-            np.abs(colours - other).mean(0) > settings.changed for other in (known, self._previous)
-        )
+        changed, restless = (np.abs(colours - other).mean(0) > settings.changed for other in (known, self._previous))
         self._previous = colours
-        relit = np.count_nonzero(changed & free) > settings.relit_share * np.count_nonzero(free)
-        if relit:
-            # Patches of new light look a little like people, and if they were spared would stay for ever.
-            covered = self._covered(boxes[scores >= DEFAULT_MIN_SCORE])
-            free = self._inside & ~covered & ~self._was_covered
+        is_relit = np.count_nonzero(changed & free) > settings.relit_share * np.count_nonzero(free)
+        if is_relit:
+            # Patches of new light look a little like people, and if they were spared would stay.
+            covered = self._covered(people.at_least(DEFAULT_MIN_SCORE).boxes.numpy())
+            free = open_before & ~covered
         self._was_covered = covered
-        memories = np.where(
-            restless, np.float32(settings.restless_memory), np.float32(settings.steady_memory)
-        )
-        rates = np.float32(1) if relit else 1 - np.exp(-min(elapsed, settings.longest_step) / memories)
+        memories = np.where(restless, np.float32(settings.restless_memory), np.float32(settings.steady_memory))
+        rates = np.float32(1) if is_relit else 1 - np.exp(-min(elapsed, settings.longest_step) / memories)
         self.look.blend(look, free * rates)
+        self._relight_hidden(free, known)
 
-        # What lies behind people cannot be seen, but its light changes as its surroundings' does.
-        now, before = (
-            cv2.blur(cv2.merge([*each * free]), settings.neighbourhood) + 1e-3
-            for each in (self.look.colours, known)
+        self._things.note(covered, restless, elapsed)
+        is_thing = self._things.among(people, free, lambda: self._search(image, look).people)
+        if is_thing.any():
+            others = boxes[~is_thing & (people.scores.numpy() >= DEFAULT_MIN_SCORE)]
+            self.look.blend(look, self._covered(boxes[is_thing]) & ~self._covered(others))
+        return bool(is_relit or is_thing.any())
+
+    def _relight_hidden(self, free: np.ndarray, before: np.ndarray) -> None:
+        """What lies behind people cannot be seen, but its light changes as its surroundings' does."""
+        now, then = (
+            cv2.blur(cv2.merge([*colours * free]), self._settings.neighbourhood) + 1e-3
+            for colours in (self.look.colours, before)
         )
-        self.look.relight(np.where(free, np.float32(1), (now / before).transpose(2, 0, 1)))
-        return bool(relit)
+        self.look.relight(np.where(free, np.float32(1), (now / then).transpose(2, 0, 1)))
 
     def _covered(self, boxes: np.ndarray) -> np.ndarray:
         painted = np.zeros((MAP_SIDE, MAP_SIDE), bool)
@@ -78,4 +82,4 @@ class Background:
         grown = (boxes + np.hstack([-margins, margins])) * self._scale
         for left, top, right, bottom in grown.clip(0).astype(int).tolist():
             painted[top : bottom + 1, left : right + 1] = True
-        return painted.take(self._places)
+        return painted.take(self._places) & self._search.cell_in_frame

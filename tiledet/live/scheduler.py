@@ -20,6 +20,7 @@ class Schedule:
     # When both have passed, the picture is inspected, and the frame after that is swept.
     seconds: float = 1.0
     frames: int = 4
+    longest: float = 10.0  # s after which that happens, however few the frames
     suspect_score: float = 0.2  # the least that holds the gate open and keeps the background from learning
 
 
@@ -73,7 +74,8 @@ class Scheduler:
         seconds, frames = self._schedule.seconds, self._schedule.frames
         match self._phase:
             case Phase.GATED:
-                return abs(self._time - self._swept_at) >= seconds and self._frames_since_sweep >= frames
+                elapsed = abs(self._time - self._swept_at)
+                return elapsed >= (seconds if self._frames_since_sweep >= frames else self._schedule.longest)
             case Phase.BLIND:
                 return abs(self._time - self._inspected_at) >= seconds
         return self._phase is Phase.START
@@ -107,7 +109,7 @@ class Scheduler:
         people, look = self._search(image, self._background.look)
         suspects = people.at_least(self._schedule.suspect_score)
         assert look
-        if self._background.update(look, suspects.boxes.numpy(), suspects.scores.numpy(), elapsed):
+        if self._background.update(image, look, suspects, elapsed):
             return self._search(image, self._background.look).people
         return people
 
