@@ -30,6 +30,7 @@ FIRST_RETRY, SLOWEST_RETRY = 0.25, 10.0  # s
 RECORDING_TRIES = 3  # connections in a row that give no new frame of a recording, before it is given up
 POLL_FPS = 2.0  # for a URL that serves one picture
 RATE_SAMPLE = 2.0  # s of frames, from which the frame rate is measured
+RUSH = 0.25  # of that sample: the first frames come all at once, and do not count
 UNREACHABLE = "no video: the camera is off, or the address or password is wrong"
 
 NETWORK_OPTIONS = DEMUXER_OPTIONS | {
@@ -82,9 +83,7 @@ class CameraFeed(Source):
                     times.append(reading.time)
                 if isinstance(reading, Offline) or (len(times) > 3 and times[-1] - times[0] > RATE_SAMPLE):
                     break
-        steady = [
-            time for time in times if time >= (3 * times[0] + times[-1]) / 4
-        ]  # the first come in a rush
+        steady = [time for time in times if time - times[0] >= RUSH * (times[-1] - times[0])]
         return round((len(steady) - 1) / (steady[-1] - steady[0]), 2) if len(set(steady)) > 1 else USUAL_FPS
 
     def read(self, stop: threading.Event) -> Generator[Reading, None, None]:
@@ -161,10 +160,10 @@ class CameraFeed(Source):
     def _explain(self, error: Exception, has_answered: bool) -> str:
         if isinstance(error, _NoKeyFrame):
             return f"no picture could be decoded for {KEY_FRAME_WAIT:g} s"
+        if has_answered and isinstance(error, TimeoutError):
+            return f"no frame for {self._timeout:g} s"
         if has_answered:
-            return (
-                f"no frame for {self._timeout:g} s" if isinstance(error, TimeoutError) else "connection lost"
-            )
+            return "connection lost"
         if isinstance(error, ssl.SSLCertVerificationError):
             cause = error.verify_message.partition(",")[0]
             return f"its certificate is not trusted ({cause}); --trust takes a camera's own"

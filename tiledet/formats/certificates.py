@@ -40,10 +40,9 @@ class Trust:
         options = {"tls_verify": "1"} | ({"ca_file": str(authorities)} if authorities else {})
         place = urlsplit(url)
         if place.scheme in TLS_PORTS:
+            address = place.hostname, place.port or TLS_PORTS[place.scheme]
             with (
-                socket.create_connection(
-                    (place.hostname, place.port or TLS_PORTS[place.scheme]), timeout
-                ) as line,
+                socket.create_connection(address, timeout) as line,
                 self._context().wrap_socket(line, server_hostname=place.hostname) as secure,
             ):
                 if secure.getpeercert(binary_form=True) in self._own:
