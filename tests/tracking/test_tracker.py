@@ -2,20 +2,21 @@ import numpy as np
 import pytest
 import torch
 
-from tiledet.detections import SITTING, STANDING, Detections
+from tiledet.detections import SITTING, STANDING, UNKNOWN, Detections
+from tiledet.tracking.smoother import Smoother
 from tiledet.tracking.tracker import Tracker
 
 SIZE = (1000, 600)
 
 
-def seen(places, scores=0.95, postures=STANDING, on_floor=True, zoom=1):
+def seen(places, scores=0.95, postures=STANDING, on_floor=True, zoom=1, seat=UNKNOWN):
     """People at floor `places`, by a camera that gives 50 px a metre across and 15 in depth."""
     places = torch.tensor(np.reshape(places, (-1, 2)), dtype=torch.float32)
     feet = torch.tensor([500, 400]) + places * torch.tensor([50, -15])
     boxes = torch.cat([feet - torch.tensor([15, 85]), feet + torch.tensor([15, 0])], 1)
     boxes = boxes.clamp(torch.zeros(4), torch.tensor(SIZE * 2).float()) * zoom
-    scores, postures = (torch.as_tensor(value).expand(len(places)) for value in (scores, postures))
-    return Detections.of(boxes, scores, places if on_floor else None, postures if on_floor else None)
+    scores, postures, seats = (torch.as_tensor(each).expand(len(places)) for each in (scores, postures, seat))
+    return Detections.of(boxes, scores, places if on_floor else None, postures if on_floor else None, seats)
 
 
 @pytest.mark.parametrize("on_floor", [True, False])
@@ -73,27 +74,27 @@ def test_a_track_that_has_faded_does_not_take_over_someone_in_view():
 
 @pytest.mark.parametrize(("other", "is_kept"), [([0, -1], True), ([0, 1], False), ([3, -1], False)])
 def test_a_miss_counts_for_little_only_behind_someone_nearer(other, is_kept):
-    tracker = Tracker()
+    smoother = Smoother()
     for time in np.arange(0, 2.45, 0.1):
-        people = tracker.steadied(seen([other] if time > 2.05 else [other, [0, 0]]), time)
+        people = smoother(seen([other] if time > 2.05 else [other, [0, 0]]), time)
     assert people.positions[1].tolist() == pytest.approx([0, 0])
     assert (people.scores[1] >= 0.5) == is_kept
 
 
 def test_someone_glimpsed_between_others_is_carried_for_longer_the_longer_they_were_seen():
     def carried_for(glimpse):
-        tracker, times = Tracker(), np.arange(-5, 125) / 25
-        found = [tracker.steadied(seen([[0, -1], [0, 0]][: 1 + (0 <= t < glimpse)]), t) for t in times]
+        smoother, times = Smoother(), np.arange(-5, 125) / 25
+        found = [smoother(seen([[0, -1], [0, 0]][: 1 + (0 <= t < glimpse)]), t) for t in times]
         return times[[len(people) == 2 for people in found]].max() - glimpse
 
     assert carried_for(0.02) < 0.7 < 1.2 < carried_for(0.2) < 2.5 < carried_for(1) < 3.1
 
 
-@pytest.mark.parametrize("steadied", [False, True])
-def test_nobody_is_reported_under_the_least_score(steadied):
-    tracker = Tracker(min_score=0.9)
+@pytest.mark.parametrize("follower", [Tracker, Smoother])
+def test_nobody_is_reported_under_the_least_score(follower):
+    tracker = follower(min_score=0.9)
     for time in np.arange(0, 3, 0.1):
-        people = (tracker.steadied if steadied else tracker)(seen([[0, 0], [3, 0]], [0.87, 0.97]), time)
+        people = tracker(seen([[0, 0], [3, 0]], [0.87, 0.97]), time)
     assert people.positions.tolist() == [[3, 0]]
 
 
@@ -110,10 +111,12 @@ def test_a_one_frame_false_alarm_is_never_reported():
     assert all(len(tracker(seen([0, 0] if frame == 9 else []), frame / 25)) == 0 for frame in range(25))
 
 
-@pytest.mark.parametrize(("score", "counts"), [(0.95, [1, 1]), (0.6, [0, 1])])
-def test_at_a_low_rate_a_doubtful_sitter_has_to_be_seen_twice(score, counts):
+@pytest.mark.parametrize(
+    ("score", "seat", "counts"), [(0.95, 0, [1, 1]), (0.6, 0, [0, 1]), (0.6, UNKNOWN, [0, 0])]
+)
+def test_a_doubtful_sitter_has_to_be_on_a_seat_and_seen_twice(score, seat, counts):
     tracker = Tracker()
-    assert [len(tracker(seen([0, 0], score, SITTING), time)) for time in (0, 2)] == counts
+    assert [len(tracker(seen([0, 0], score, SITTING, seat=seat), time)) for time in (0, 2)] == counts
 
 
 def test_a_sitter_who_got_up_between_two_frames_keeps_their_id_and_frees_the_seat():
@@ -166,4 +169,4 @@ def test_any_input_gives_distinct_ids_and_proper_boxes():
         assert len(set(people.tracks.tolist())) == len(people)
         assert people.positions.isfinite().all() and (people.boxes[:, 2:] >= people.boxes[:, :2]).all()
         assert ((people.scores >= 0.5) & (people.scores <= 1)).all()
-    assert len(tracker._tracks.ids) < 40
+    assert len(tracker._tracks.people.ids) < 40

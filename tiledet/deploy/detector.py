@@ -20,7 +20,9 @@ from tiledet.live.stream import Follower, Stream
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.search import TileSearch
-from tiledet.tracking.tracker import WEAK_SCORE, Tracker
+from tiledet.tracking.sightings import WEAK_SCORE
+from tiledet.tracking.smoother import Smoother
+from tiledet.tracking.tracker import Tracker
 
 
 def load(
@@ -74,8 +76,7 @@ class Detector:
 
     def stream(self, track: bool = False) -> Stream:
         """For one camera's frames in their order. With `track`, people get ids that last."""
-        tracker = Tracker(self.min_score)
-        return self._stream(tracker if track else tracker.steadied)
+        return self._stream(Tracker(self.min_score) if track else Smoother(self.min_score))
 
     def sightings(self) -> Stream:
         """A stream for a tracker of the caller's: each frame's own detections, the weak ones too."""

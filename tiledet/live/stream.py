@@ -13,7 +13,7 @@ from tiledet.live.pictures import Picture, as_rgb, size_of
 NOMINAL_FPS = 10  # for frames that come without a time
 
 Finder = Callable[[np.ndarray, float], Detections]
-Follower = Callable[[Detections, float, tuple[int, int]], Detections]
+Follower = Callable[[Detections, float, tuple[int, int], np.ndarray], Detections]
 
 
 class Stream:
@@ -21,7 +21,7 @@ class Stream:
 
     Args:
         find: the people in an RGB frame at a time.
-        follow: what a tracker makes of them, given the frame's size too.
+        follow: what a tracker makes of them, given the frame's size and the frame too.
         coverage: the floor that `find` watches, which it keeps up to date.
     """
 
@@ -36,7 +36,7 @@ class Stream:
         image = as_rgb(frame)
         self._time = self._time + 1 / NOMINAL_FPS if time is None else _seconds(time)
         people = self._find(image, self._time)
-        return self._follow(people, self._time, size_of(image)) if self._follow else people
+        return self._follow(people, self._time, size_of(image), image) if self._follow else people
 
 
 def _seconds(time: float) -> float:

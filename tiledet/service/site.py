@@ -12,6 +12,7 @@ from tzlocal import get_localzone
 
 from tiledet.editor.rewrite import rewrite, rewrite_whole
 from tiledet.errors import InputError
+from tiledet.formats.address import SCHEMES, looks_like_address
 from tiledet.formats.atomic import atomic_path
 from tiledet.scene.document import Document, Place, read_document
 from tiledet.scene.room import Entry, Limits, Name
@@ -199,7 +200,8 @@ def _expanded(text: str, document: Document, place: Place) -> str:
 
 
 def _names_a_file(source: str, folder: Path) -> bool:
-    return "://" not in source and (not source.isdecimal() or (folder / source).exists())
+    """As `open_source` decides it. The path's own `exists` may raise, and quote a password."""
+    return os.path.exists(folder / source) or not (source.isdecimal() or looks_like_address(source))  # noqa: PTH110
 
 
 def _check_names(document: Document, site: Site) -> None:
@@ -219,7 +221,8 @@ def _check_files(document: Document, site: Site) -> None:
             raise document.error(("cameras", index, "model"), f"no such file: {camera.model}")
         if camera.scene and not scene_file(camera.scene).is_file():
             raise document.error(("cameras", index, "scene"), f"no such scene: {camera.scene}")
-        if Path(source).is_absolute() and not Path(source).exists():
+        is_camera = source.isdecimal() or source.strip().partition("://")[0].lower() in SCHEMES
+        if not is_camera and not os.path.exists(source):  # noqa: PTH110
             raise document.error(("cameras", index, "source"), "is no file or folder, and no stream's URL")
 
 

@@ -1,5 +1,7 @@
 """From one camera's floor coordinates to those of the floor that it shares with others."""
 
+import cmath
+import math
 from typing import Self
 
 import numpy as np
@@ -27,7 +29,7 @@ class Alignment(Entry):
 
     @property
     def factor(self) -> complex:
-        return self.scale * np.exp(1j * np.radians(self.turn_deg))
+        return cmath.rect(self.scale, math.radians(self.turn_deg))
 
     @property
     def matrix(self) -> np.ndarray:

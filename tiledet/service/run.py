@@ -1,0 +1,171 @@
+"""A site's cameras at work: the loop under `tiledet watch SITE` and `tiledet serve`."""
+
+import heapq
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from itertools import groupby
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from tiledet.formats.source import Frame, Offline, Online, Source
+from tiledet.live.events import Event
+from tiledet.service.floor import Floor, Picture, Totals
+from tiledet.service.shifts import ENDED, Clock, Message, Shift
+from tiledet.service.site import CameraEntry, Site, load_site
+from tiledet.service.station import Report, Station, source_of
+
+
+def watch_site(path: Path | str) -> Iterator[Event]:
+    """Yield what happens on a site, as dictionaries fit for JSON: see docs/sites.md."""
+    return SiteRun(load_site(path)).events()
+
+
+class SiteRun:
+    """One thread reads `events()`. Any may call the other methods, and read the attributes.
+
+    Args:
+        unattended: nothing ends the run but `close`. A camera that fails in any way is offline, and is tried
+            again. Recordings play at their own pace, over and over.
+        totals: by floor and line, the `left` and `right` from which to count on.
+        compiled: as in `load`.
+
+    Attributes:
+        floors: by name.
+        stations: by camera, its model as last loaded.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        *,
+        unattended: bool = False,
+        totals: Mapping[str, Totals] | None = None,
+        compiled: bool = True,
+    ) -> None:
+        self.site, self._unattended, self._compiled = site, unattended, compiled
+        self.floors = {name: Floor(site, name, (totals or {}).get(name)) for name in site.floors}
+        self.stations = {entry.id: Station(entry) for entry in site.cameras}
+        self._inbox: SimpleQueue[Message] = SimpleQueue()
+        self._clock = Clock()
+        if not unattended:
+            for entry in site.cameras:
+                self.reload(entry.id)
+                self.floors[entry.floor].install(self.stations[entry.id])
+
+    @property
+    def pictures(self) -> dict[str, Picture]:
+        """By camera, its newest frame and the people in it."""
+        return {name: each for floor in self.floors.values() for name, each in floor.pictures.copy().items()}
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "cameras": {
+                name: each for floor in self.floors.values() for name, each in floor.health().items()
+            },
+            "floors": {name: floor.state() for name, floor in self.floors.items()},
+        }
+
+    def reload(self, camera: str) -> None:
+        """Read a camera's model and scene again. If that raises, the old ones stay in use."""
+        entry = self.site.camera(camera)
+        station = Station.loaded(entry, self._compiled)
+        self.floors[entry.floor].check(station)
+        self._inbox.put(station)
+        self.stations[camera] = station
+
+    def close(self) -> None:
+        self._clock.stopped.set()
+        self._inbox.put(None)
+
+    def events(self) -> Iterator[Event]:
+        """If all sources are files, they are played in time order and as fast as possible."""
+        with closing(self):
+            sources = [] if self._unattended else list(map(source_of, self.site.cameras))
+            if sources and not any(source.is_live for source in sources):
+                yield from self._played(sources)
+            else:
+                for event in self._live():
+                    event["clock"] = datetime.now(UTC).isoformat(timespec="milliseconds")
+                    yield event
+
+    def _played(self, sources: list[Source]) -> Iterator[Event]:
+        endings: list[tuple[CameraEntry, Offline]] = []
+        with ExitStack() as stack:
+            feeds = [
+                _timed(entry, stack.enter_context(source.events()), source.fps)
+                for entry, source in zip(self.site.cameras, sources, strict=True)
+            ]
+            for time, alike in groupby(heapq.merge(*feeds, key=lambda each: each[0]), lambda each: each[0]):
+                if self._clock.stopped.is_set():
+                    return
+                while not self._inbox.empty():
+                    if isinstance(station := self._inbox.get(), Station):
+                        self.floors[station.entry.floor].install(station)
+                items = [(entry, item) for _, entry, item in alike]
+                for floor in self.floors.values():
+                    if time >= floor.due or any(floor.has_heard(entry.id) for entry, _ in items):
+                        yield from floor.close_moment()
+                for entry, item in items:
+                    # A recording's end is news only while another of its floor goes on.
+                    if isinstance(item, Offline) and item.reason == ENDED:
+                        endings.append((entry, item))
+                        continue
+                    for ending in [each for each in endings if each[0].floor == entry.floor]:
+                        endings.remove(ending)
+                        yield from self.floors[entry.floor].take(
+                            self.stations[ending[0].id].take(ending[1]), time
+                        )
+                    yield from self.floors[entry.floor].take(self.stations[entry.id].take(item), time)
+        for floor in self.floors.values():
+            yield from floor.close_moment()
+
+    def _live(self) -> Iterator[Event]:
+        shifts = {
+            entry.id: Shift(entry, self.stations, self.reload, self._inbox, self._clock, self._unattended)
+            for entry in self.site.cameras
+        }
+        self._clock.start()
+        for shift in shifts.values():
+            shift.start()
+        try:
+            working = len(shifts)
+            while working and not self._clock.stopped.is_set():
+                wait = min(floor.due for floor in self.floors.values()) - self._clock.now()
+                try:
+                    message = self._inbox.get(timeout=min(max(wait, 0), 1))
+                except Empty:
+                    message = None
+                if isinstance(message, Exception):
+                    raise message
+                if isinstance(message, Station):
+                    self.floors[message.entry.floor].install(message)
+                if isinstance(message, Report):
+                    yield from self._gather(message)
+                    shifts[message.station.entry.id].go_on()
+                working -= isinstance(message, Shift)
+                for floor in self.floors.values():
+                    if floor.due <= self._clock.now() or floor.has_heard_all:
+                        yield from floor.close_moment()
+        finally:
+            self.close()
+            for shift in shifts.values():
+                shift.close()
+
+    def _gather(self, report: Report) -> Iterator[Event]:
+        floor = self.floors[report.station.entry.floor]
+        if floor.has_heard(report.station.entry.id):
+            yield from floor.close_moment()
+        yield from floor.take(report, self._clock.now())
+
+
+def _timed(
+    entry: CameraEntry, items: Iterator[Frame | Offline | Online], fps: float
+) -> Iterator[tuple[float, CameraEntry, Frame | Offline | Online]]:
+    """A recording's items and then its end, each with its time by the floor's clock."""
+    time = 0.0
+    for item in items:
+        time = item.time
+        yield round(time + entry.time_offset, 3), entry, item
+    yield time + 1 / fps + entry.time_offset, entry, Offline(time + 1 / fps, ENDED)

@@ -1,0 +1,110 @@
+"""Several cameras on one floor, and each person once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from tiledet.detections import DEFAULT_MIN_SCORE, UNKNOWN, Detections
+from tiledet.tracking.belief import agreed
+from tiledet.tracking.motion import FloorMotion
+from tiledet.tracking.sightings import Sightings, hidden, seen_from, silhouettes
+from tiledet.tracking.tracks import OUT_OF_VIEW, Tracks, pace
+
+
+@dataclass(frozen=True)
+class Fusing:
+    stale: float = 1.0  # s in which the say of a camera's latest frame falls by a factor of e
+    silent: float = 3.0  # s after which it has none
+    certain: float = 0.9  # a sighting's score, from which no other camera is asked about the place
+    denial: float = 1.5  # the log odds that a camera takes away, if it plainly sees the place empty
+    abreast: float = 0.02  # see `hidden`
+    twins: float = 0.7  # m within which two tracks are one person, unless some camera sees both
+    twin_keep: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One frame of one camera, in the floor's coordinates and by the floor's clock.
+
+    Attributes:
+        camera: its index.
+        centre: (3,) where it is.
+        judges: whether it can judge floor points (N, 2) in this frame: bool (N,).
+        people: its detections, down to `WEAK_SCORE`, with the floor's seats.
+        image: the RGB frame, for the colours of their clothes.
+    """
+
+    camera: int
+    centre: np.ndarray
+    judges: Callable[[np.ndarray], np.ndarray]
+    time: float
+    people: Detections
+    image: np.ndarray | None = None
+
+
+class Fusion:
+    """`people = fusion(views, time)` for each moment of a floor that has so many `cameras`."""
+
+    rules = Fusing()
+
+    def __init__(self, cameras: int) -> None:
+        nobody = np.zeros((0, 2))
+        self._tracks = Tracks(FloorMotion.start(seen_from(np.ones(3), nobody), pace(nobody)), cameras)
+        self._heard = np.full(cameras, -np.inf)  # the moment of each camera's latest frame
+
+    def __call__(self, views: Sequence[View], time: float) -> Detections:
+        """The people believed present, with ids and with NaN for boxes. A camera gives one view, or none."""
+        tracks, rules = self._tracks, self.rules
+        tracks.advance(time)
+        seen = [(view, Sightings(view.people, view.image)) for view in views]
+        for view, sightings in seen:
+            tracks.take(sightings, seen_from(view.centre, sightings.positions), view.camera, time - view.time)
+            self._heard[view.camera] = time
+
+        age, people = np.abs(time - self._heard), tracks.people
+        say = np.exp(-age / rules.stale) * (age < rules.silent)
+        doubtful = ((people.scores * say).max(1) < rules.certain).nonzero()[0]
+        for view, sightings in seen:
+            self._explain_misses(view, sightings, doubtful)
+        score = agreed(people.scores, people.plain, say, rules.denial)
+        tracks.settle(score, people.plain[:, say > 0].max(1, initial=OUT_OF_VIEW))
+        self._doubt_twins()
+
+        people, rows = tracks.people, tracks.present(DEFAULT_MIN_SCORE)
+        measures = np.full((len(rows), 4), np.nan), people.belief.value[rows], people.motion.values[rows]
+        columns = *(each.astype(np.float32) for each in measures), *people.labels[rows].T, people.ids[rows]
+        return Detections.of(*map(torch.from_numpy, columns), seat_ids=views[0].people.seat_ids)
+
+    def lose(self, camera: int) -> None:
+        """Note that a camera sees nothing until its next view."""
+        self._heard[camera] = -np.inf
+        self._tracks.people.scores[:, camera] = 0
+
+    def ids_in(self, view: View) -> np.ndarray:
+        """(M,) the id of each of the latest view's detections, or `UNKNOWN`."""
+        people, rows = self._tracks.people, self._tracks.present(DEFAULT_MIN_SCORE)
+        ids = np.full(len(view.people) + 1, UNKNOWN)  # The last takes those whom this camera missed.
+        ids[people.sources[rows, view.camera]] = people.ids[rows]
+        return ids[:-1]
+
+    def _explain_misses(self, view: View, sightings: Sightings, doubtful: np.ndarray) -> None:
+        """Note which of the `doubtful` are out of this camera's view, and which are behind someone else."""
+        people = self._tracks.people
+        plain, scores = people.plain[:, view.camera], people.scores[:, view.camera]
+        plain[:] = np.where(scores, 1, OUT_OF_VIEW)
+        faint = doubtful[scores[doubtful] < DEFAULT_MIN_SCORE]
+        if len(faint) and len(faint := faint[view.judges(people.motion.values[faint])]):
+            places = np.concatenate([people.motion.values[faint], sightings.positions[sightings.are_sure]])
+            boxes = silhouettes(view.centre, places)
+            plain[faint] = 1 - hidden(boxes[: len(faint)], boxes[len(faint) :], self.rules.abreast)
+
+    def _doubt_twins(self) -> None:
+        """Two cameras may each follow one person under an id of their own. The older is to have both."""
+        people = self._tracks.people
+        rows = people.belief.score.nonzero()[0]
+        places, scores = people.motion.values[rows] @ (1, 1j), people.scores[rows]
+        older, younger = (scores @ scores.T == 0).nonzero()
+        are_twins = (older < younger) & (np.abs(places[older] - places[younger]) < self.rules.twins)
+        people.belief.value[rows[younger[are_twins]]] *= self.rules.twin_keep
