@@ -61,6 +61,10 @@ class Fusion:
         seen = [(view, Sightings(view.people, view.image)) for view in views]
         for view, sightings in seen:
             tracks.take(sightings, seen_from(view.centre, sightings.positions), view.camera, time - view.time)
+            if self._heard[view.camera] == -np.inf:
+                # Whom a camera clearly sees when it comes on was there all along, and counts at once.
+                is_clear = tracks.people.scores[:, view.camera] >= tracks.believing.strong
+                tracks.people.belief.seen_for[is_clear] += tracks.believing.confirmation
             self._heard[view.camera] = time
 
         age, people = np.abs(time - self._heard), tracks.people
