@@ -157,6 +157,14 @@ def test_counts_follow_a_line_whose_sides_are_renamed_or_that_is_turned_round(si
     assert report(site)("inside", "crossings") == ["3"]
 
 
+def test_late_news_of_what_has_left_the_room_is_dropped(shift):
+    with shift("2026-05-01T12:00") as run:
+        run.ledger.furnish("cafe", Room())
+        run.say("seat", seat="A", taken=True, since=0)
+        run.cross("left")
+        assert run.floor()["seats"] == run.floor()["lines"] == {}
+
+
 def test_a_visit_is_dated_back_and_outlasts_a_short_outage(site, shift):
     with shift("2026-05-01T12:00") as run:
         arrival = run.now - 1

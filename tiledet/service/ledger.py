@@ -76,22 +76,26 @@ class Ledger:
         with self._lock:
             self._tick()
             floor = event.get("floor", "")
+            about = (Series(floor, kind, event[kind]) for kind in ("seat", "zone", "line") if event.get(kind))
+            place = next(about, None)
+            if place and place not in self._values:  # The event was on its way when the room changed.
+                return
             match event["event"].split():
                 case ["people"]:
                     self._see(floor, event)
-                case ["seat"]:
-                    self._seat(Series(floor, "seat", event["seat"]), event)
-                case ["zone"]:
-                    self._set(Series(floor, "zone", event["zone"]), event["count"])
-                case ["enter"]:
-                    self._arrive(Series(floor, "zone", event["zone"]), event["track"], event)
-                case ["leave"]:
-                    self._depart(Series(floor, "zone", event["zone"]), event["track"], event["dwell"])
+                case ["seat"] if place:
+                    self._seat(place, event)
+                case ["zone"] if place:
+                    self._set(place, event["count"])
+                case ["enter"] if place:
+                    self._arrive(place, event["track"], event)
+                case ["leave"] if place:
+                    self._depart(place, event["track"], event["dwell"])
                 case ["crossing"]:
                     self._cross(floor, event)
                 case ["camera" | "broker" as subject, status]:
                     self._health(subject, "online" if status == "restored" else status, event)
-                case _:
+                case ["capacity"] | ["long", "stay"]:
                     self._batch.alerts.append((self._now, self._announce(event)))
 
     def batch(self) -> Batch:
@@ -203,13 +207,12 @@ class Ledger:
             tally.dwell += dwell
 
     def _cross(self, floor: str, event: Mapping[str, Any]) -> None:
-        # The event may have been on its way when its line was taken out of the room.
-        for line in (line for line in self._rooms[floor].lines if line.id == event["line"]):
-            side = self._sides(floor, line)[event["direction"] == "right"]
-            self._totals[side] += 1
-            self._today[side] += 1
-            self._batch.tallies[_floored(self._now, MINUTE), side].amount += 1
-            self._batch.crossings.append((self._now, side))
+        line = next(line for line in self._rooms[floor].lines if line.id == event["line"])
+        side = self._sides(floor, line)[event["direction"] == "right"]
+        self._totals[side] += 1
+        self._today[side] += 1
+        self._batch.tallies[_floored(self._now, MINUTE), side].amount += 1
+        self._batch.crossings.append((self._now, side))
 
     def _sides(self, floor: str, line: Line) -> tuple[Series, Series]:
         """Left and right. Counts follow a side's name if the line is turned round, and else stay put."""

@@ -50,8 +50,8 @@ class Bridge:
         client.connect_async(broker.host, broker.port, KEEPALIVE)
         client.loop_start()
 
-    def publish(self, state: Json, news: deque[Json], is_complete: bool) -> None:
-        """Send what has changed, and the `news`. Once the state `is_complete`, what it lacks is withdrawn."""
+    def publish(self, state: Json, news: deque[Json]) -> None:
+        """Send what has changed, and the `news`."""
         if not self._client.is_connected():
             return
         if self._is_new.is_set():  # The broker may have forgotten everything.
@@ -69,7 +69,8 @@ class Bridge:
                 self._retain(address, json.dumps(discovery_message(entity, self._prefix, self._site_name)))
             self._retain(state_topic, entity.payload)
         self._retain(self._status, "online")
-        if is_complete:
+        # An offline camera's model may not have loaded, and its seats would then seem to be deleted.
+        if all(camera["status"] != "offline" for camera in state["cameras"].values()):
             self._withdraw_all_but(present)
         while news:
             self._client.publish(topic(self._prefix, "event"), json.dumps(news.popleft()), qos=1)

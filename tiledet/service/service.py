@@ -10,20 +10,17 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Thread
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tiledet.errors import InputError
-from tiledet.scene.room import Room
 from tiledet.scene.scene import scene_file
 from tiledet.service.history import open_history
 from tiledet.service.ledger import Ledger
 from tiledet.service.mqtt import Bridge
 from tiledet.service.records import Batch
+from tiledet.service.run import SiteRun
 from tiledet.service.site import CameraEntry, Site
 from tiledet.service.store import Store
-
-if TYPE_CHECKING:
-    from tiledet.service.run import SiteRun
 
 WRITE_EVERY, RETRY_EVERY, PUBLISH_EVERY, LOOK_EVERY = 1.0, 5.0, 0.1, 1.0  # s
 MAX_BACKLOG = 500_000  # records that wait for a full disk: about 200 MB of memory
@@ -39,11 +36,11 @@ class Service:
         store_problem: why the last write failed, or None.
     """
 
-    def __init__(self, site: Site, run: "SiteRun") -> None:
+    def __init__(self, site: Site, run: SiteRun) -> None:
         self.site, self.run = site, run
         self.store_problem: str | None = None
         self._refusals: dict[str, str] = {}  # by camera, why its changed files were not taken up
-        self._rooms: dict[str, Room] = {}
+        self._plans: dict[str, tuple[object, object]] = {}  # by floor, the room and scenes last seen
         self._revision = time.time()
         self._backlog = Batch()
         self._stopping, self._write_now = Event(), Event()
@@ -95,9 +92,9 @@ class Service:
 
     def _furnish(self) -> None:
         for name, floor in self.run.floors.items():
-            if (room := floor.room) is not self._rooms.get(name):
-                self._ledger.furnish(name, room)
-                self._rooms[name], self._revision = room, time.time()
+            if (floor.room, floor.scenes) != self._plans.get(name):
+                self._ledger.furnish(name, floor.room)
+                self._plans[name], self._revision = (floor.room, floor.scenes), time.time()
 
     def _keep_counting(self) -> None:
         for event in self.run.events():
@@ -137,10 +134,7 @@ class Service:
 
     def _keep_publishing(self, bridge: Bridge) -> None:
         while not self._stopping.wait(PUBLISH_EVERY):
-            # A camera whose model has not loaded has seats that must not be withdrawn.
-            loaded = sum(len(floor.scenes) for floor in self.run.floors.values())
-            is_current = all(floor.room is self._rooms[name] for name, floor in self.run.floors.items())
-            bridge.publish(self.state(), self._ledger.news, is_current and loaded == len(self.site.cameras))
+            bridge.publish(self.state(), self._ledger.news)
 
     def _keep_reloading(self) -> None:
         in_use = seen = {camera.id: _stamps(camera) for camera in self.site.cameras}
