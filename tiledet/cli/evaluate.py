@@ -130,7 +130,7 @@ def _in_truths_pixels(args: Namespace, frames: list[FrameResult], truth: list[Tr
     converted, changes = [], set()
     for frame, labels in zip(frames, truth, strict=True):
         size, people = args.truth_size or labels.size or frame.size, frame.people
-        if frame.size and size != frame.size:
+        if size and frame.size and size != frame.size:
             people = zoomed(people, np.divide(size, frame.size))
             changes.add((*frame.size, *size))
         converted.append(replace(frame, size=size, people=people))
