@@ -253,6 +253,13 @@ def blocked(trial: Trial) -> Iterator[Row]:
         )
 
 
+def snowed_in(trial: Trial) -> Iterator[Row]:
+    frames = conditions.with_lying_snow(trial.detector("s2l1").scene.background, trial.frames("s2l1"))
+    run = trial.play("s2l1", exposed()(frames, trial.rng()))
+    ap, is_seen = trial.score("s2l1", run.found), run.says() or run.says("blocked", "restored")
+    yield Row("snow that lies on all the ground", f"AP {ap:.3f}, {run}", "not blocked for good", is_seen)
+
+
 def knocked(trial: Trial) -> Iterator[Row]:
     frames = (
         conditions.moved(each, shift=(60, 30)) if index >= 21 else each
@@ -336,6 +343,7 @@ CHECKS = {
             stayers,
             frozen,
             blocked,
+            snowed_in,
             knocked,
             drift,
             substream,

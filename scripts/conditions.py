@@ -86,6 +86,14 @@ def snow(frames: Frames, rng: Generator) -> Iterator[np.ndarray]:
         yield cv2.addWeighted(frame, 0.15, snowy, 0.7, 25)
 
 
+def with_lying_snow(view: np.ndarray, frames: Frames) -> Iterator[np.ndarray]:
+    """The lower two thirds of the empty `view` turn white, and whatever differs from it stays."""
+    for frame in frames:
+        is_bare = cv2.medianBlur(cv2.absdiff(frame, view).max(2), 5) < 30
+        is_bare[: len(frame) // 3] = False
+        yield np.where(is_bare[..., None], np.uint8(215), frame)
+
+
 def headlights(frames: Frames, rng: Generator) -> Iterator[np.ndarray]:
     """At dusk, a beam sweeps across the ground every 40 frames."""
     y, x = np.mgrid[0:1:48j, 0:1:64j].astype(np.float32)

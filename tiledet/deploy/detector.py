@@ -11,7 +11,7 @@ from torch import nn
 from tiledet.deploy import compiled as compiling
 from tiledet.deploy.model_file import read_model
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
-from tiledet.errors import CameraMoved, InputError, Unreadable
+from tiledet.errors import CameraMoved, InputError
 from tiledet.formats.images import has_same_aspect
 from tiledet.live.pictures import Picture, as_rgb, size_of
 from tiledet.live.scheduler import Scheduler, in_frame
@@ -128,6 +128,5 @@ class _Tiles(Detector):
         if view.problem:
             raise CameraMoved(view.problem)
         image = view.steady(frame)
-        if reason := self._search.unreadable(image):
-            raise Unreadable(reason)
+        self._search.light(image)
         return in_frame(self._search(image).people.at_least(self.min_score), view)

@@ -33,7 +33,10 @@ class Background:
         self.look, self._search, self._settings = search.empty.copy(), search, settings
         self._previous = self.look.colours
         self._scale = np.tile(np.divide(MAP_SIDE, search.size), 2)
-        self._places = (search.cell_centres * self._scale[:2]).astype(int).clip(0, MAP_SIDE - 1) @ (1, MAP_SIDE)
+        self._places = (search.cell_centres * self._scale[:2]).astype(int).clip(0, MAP_SIDE - 1) @ (
+            1,
+            MAP_SIDE,
+        )
         self._was_covered = np.zeros_like(search.cell_in_frame)
         self._things = Things(self._covered)
 
@@ -48,7 +51,9 @@ class Background:
         open_before = self._search.cell_in_frame & ~self._was_covered
         free = open_before & ~covered
         colours, known = look.colours, self.look.colours
-        changed, restless = (np.abs(colours - other).mean(0) > settings.changed for other in (known, self._previous))
+        changed, restless = (
+            np.abs(colours - other).mean(0) > settings.changed for other in (known, self._previous)
+        )
         self._previous = colours
         is_relit = np.count_nonzero(changed & free) > settings.relit_share * np.count_nonzero(free)
         if is_relit:
@@ -56,7 +61,9 @@ class Background:
             covered = self._covered(people.at_least(DEFAULT_MIN_SCORE).boxes.numpy())
             free = open_before & ~covered
         self._was_covered = covered
-        memories = np.where(restless, np.float32(settings.restless_memory), np.float32(settings.steady_memory))
+        memories = np.where(
+            restless, np.float32(settings.restless_memory), np.float32(settings.steady_memory)
+        )
         rates = np.float32(1) if is_relit else 1 - np.exp(-min(elapsed, settings.longest_step) / memories)
         self.look.blend(look, free * rates)
         self._relight_hidden(free, known)

@@ -29,6 +29,7 @@ class Coverage:
         )
         self.hidden: np.ndarray | None = None
         self.obstruction: str | None = None
+        self._view: View | None = None
 
     def covers(self, points: np.ndarray) -> np.ndarray:
         """(N,) whether floor `points` (N, 2) are watched while all is well."""
@@ -41,7 +42,9 @@ class Coverage:
     def update(self, view: View, blocked: np.ndarray | None) -> None:
         """Take in where the frames lie, and a mask of any size of what is `blocked` in the model's view."""
         assert self._search
-        boxes = self._search.boxes
+        if view is self._view and blocked is None and self.obstruction is None:
+            return
+        boxes, self._view = self._search.boxes, view
         hidden = np.zeros(len(boxes), bool)
         if not view.is_whole:
             hidden |= (

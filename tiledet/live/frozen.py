@@ -14,6 +14,7 @@ class FreezeSettings:
     """A block's novelty is the mean of the grey levels by which it differs from the likest that it has been."""
 
     interval: float = 0.5  # s between the frames that are compared
+    rest: float = 2.0  # s after a sign of life, in which none are
     patience: float = 16.0  # s in which everyone moves a little
     remembered: int = 48  # pictures
     grid: tuple[int, int] = (16, 12)  # blocks across and down
@@ -44,11 +45,14 @@ class FreezeWatch:
         settings = self._settings
         if not len(boxes):
             self._alive_at = time
-        elif abs(time - self._compared_at) >= settings.interval:
+        elif time - self._compared_at >= settings.interval and time - self._alive_at >= settings.rest:
             self._compared_at, novelty = time, self._novelty(image)
             calm, usual, most = np.quantile(novelty, (0.25, 0.75, 1 - settings.clock_share))
             blocks = (boxes * np.tile(np.divide(settings.grid, size_of(image)), 2)).astype(int).tolist()
-            stir = max(novelty[top : bottom + 1, left : right + 1].max(initial=0) for left, top, right, bottom in blocks)
+            stir = max(
+                novelty[top : bottom + 1, left : right + 1].max(initial=0)
+                for left, top, right, bottom in blocks
+            )
             if calm > settings.grain or stir > min(settings.stir + 3 * usual, settings.stride):
                 self._alive_at = time
             if most < settings.repeated:
@@ -60,7 +64,9 @@ class FreezeWatch:
 
     def _novelty(self, image: np.ndarray) -> np.ndarray:
         (columns, rows), block = self._settings.grid, self._settings.block
-        samples = cv2.resize(image, (columns * block, rows * block), interpolation=cv2.INTER_NEAREST)[..., 1].copy()
+        samples = cv2.resize(image, (columns * block, rows * block), interpolation=cv2.INTER_NEAREST)[
+            ..., 1
+        ].copy()
         changes = [cv2.absdiff(samples, earlier) for earlier in self._shown] or [np.full_like(samples, 255)]
         self._shown.append(samples)
         sums = np.diff(np.diff(cv2.integral(np.vstack(changes))[::block, ::block], axis=0))

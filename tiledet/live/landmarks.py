@@ -1,5 +1,6 @@
 """Patches of the empty view, found again in frames by their texture, which light hardly changes."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,7 +22,10 @@ class LandmarkSettings:
     twin: float = 0.9  # the correlation at which a patch nearby could be taken for the landmark
     match: float = 0.35  # the correlation at which a landmark is found
     tolerance: float = 1.0  # by which a landmark may miss the place that the others give it
-    quorum: int = 6  # landmarks that must agree, and at least a fifth of all
+    still: float = 0.35  # by which it may miss its own place, in a picture that has not moved
+    quorum: int = 6  # landmarks that must agree
+    quorum_share: float = 0.2  # and of all
+    most: float = 0.7  # of the landmarks: when so many agree, a further look would add nothing
 
 
 class Fit(NamedTuple):
@@ -42,7 +46,10 @@ class Landmarks:
         self.grey = small_grey(background, self._size)
         self._texture = _texture(self.grey)
         self._places = self._choose()
-        self._quorum = max(settings.quorum, len(self._places) / 5)
+        self._sentries = [
+            place for index, place in enumerate(self._places) if (index + index // settings.grid) % 3 == 0
+        ]
+        self._quorum = max(settings.quorum, settings.quorum_share * len(self._places))
 
     @property
     def are_enough(self) -> bool:
@@ -54,31 +61,50 @@ class Landmarks:
         zoom = np.hypot(*(motion @ self._to_full)[:2, :2])
         size = tuple(np.maximum(np.rint(size_of(frame) / zoom), 1).astype(int).tolist())
         to_small = scaling(size_of(frame), size) @ motion @ self._to_full
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpPerspective(
-            small_grey(frame, size), to_small, self._size, None, flags, cv2.BORDER_REPLICATE
-        )
+        grey, flags = small_grey(frame, size), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        if size == self._size and np.abs(to_small - np.eye(3)).max() < 1e-9:
+            return grey
+        return cv2.warpPerspective(grey, to_small, self._size, None, flags, cv2.BORDER_REPLICATE)
 
     def follow(self, aligned: np.ndarray, motion: np.ndarray) -> Fit | None:
         """Refine a `motion` that is nearly right, given the frame that was `aligned` by it."""
-        return self._fit(aligned, motion, self._settings.near)
+        near, still = self._settings.near, self._settings.still
+        texture, in_place = _padded(_texture(aligned), near), 0
+        # Nearly always nothing has moved, and a few landmarks from all over the view are enough to tell.
+        for place in self._sentries:
+            offset = self._find(place, texture, near)
+            in_place += offset is not None and math.hypot(*offset) < still
+        if in_place >= max(self._settings.quorum, self._settings.most * len(self._sentries)):
+            return Fit(motion, in_place * len(self._places) // len(self._sentries))
+        return self._fit(texture, motion, near)
 
     def seek(self, frame: np.ndarray, motion: np.ndarray, reach: float) -> Fit | None:
         """Correct a `motion` that may be off by a share `reach` of the picture's diagonal."""
-        rough = self._fit(self.aligned(frame, motion), motion, int(reach * np.hypot(*self._size)))
+        pixels = int(reach * np.hypot(*self._size))
+        rough = self._fit(_padded(_texture(self.aligned(frame, motion)), pixels), motion, pixels)
         return rough and self.follow(self.aligned(frame, rough.motion), rough.motion)
 
-    def _fit(self, aligned: np.ndarray, motion: np.ndarray, reach: int) -> Fit | None:
-        radius, tolerance = self._settings.radius, self._settings.tolerance
-        padded = cv2.copyMakeBorder(_texture(aligned), reach, reach, reach, reach, cv2.BORDER_CONSTANT)
-        pairs = []
-        for x, y in self._places:
-            patch, window = (
-                _around(self._texture, x, y, radius),
-                _around(padded, x + reach, y + reach, radius + reach),
-            )
-            if offset := _find(patch, window, self._settings.match):
-                pairs.append([(x, y), (x + offset[0], y + offset[1])])
+    def _find(self, place: tuple[int, int], texture: np.ndarray, reach: int) -> tuple[float, float] | None:
+        """A landmark's offset, to a fraction of a pixel, if it is in a `texture` padded by `reach`."""
+        (x, y), radius = place, self._settings.radius
+        patch, window = (
+            _around(self._texture, x, y, radius),
+            _around(texture, x + reach, y + reach, radius + reach),
+        )
+        correlation = cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED)
+        _, best, _, (x, y) = cv2.minMaxLoc(correlation)
+        if best < self._settings.match or max(abs(x - reach), abs(y - reach)) == reach:
+            return None
+        # The peak is a Gaussian, so its logarithm is a parabola.
+        (_, up, _), (left, peak, right), (_, down, _) = np.log(
+            _around(correlation, x, y, 1).clip(0.01)
+        ).tolist()
+        return x - reach + _vertex(left, peak, right), y - reach + _vertex(up, peak, down)
+
+    def _fit(self, texture: np.ndarray, motion: np.ndarray, reach: int) -> Fit | None:
+        tolerance = self._settings.tolerance
+        offsets = {place: self._find(place, texture, reach) for place in self._places}
+        pairs = [(place, np.add(place, offset)) for place, offset in offsets.items() if offset]
         if len(pairs) < self._quorum:
             return None
         places, found = np.stack(pairs, axis=1, dtype=np.float32)
@@ -88,9 +114,9 @@ class Landmarks:
         correction = np.vstack([similarity, (0, 0, 1)])
         # A wide lens that turns does not just slide the picture. But from landmarks in only a part of the
         # view, a homography would go astray in the rest.
-        if agreeing.sum() < 0.9 * len(pairs):
+        if agreeing.sum() < len(pairs) > len(self._places) / 2:
             homography, more = cv2.findHomography(places, found, cv2.RANSAC, tolerance)
-            if homography is not None and more.sum() > max(1.2 * agreeing.sum(), 0.6 * len(self._places)):
+            if homography is not None and more.sum() > max(agreeing.sum() + 2, len(self._places) / 2):
                 correction, agreeing = homography, more
         motion = motion @ self._to_full @ correction @ np.linalg.inv(self._to_full)
         return Fit(motion / motion[2, 2], int(agreeing.sum()))
@@ -126,16 +152,8 @@ def _around(picture: np.ndarray, x: int, y: int, radius: int) -> np.ndarray:
     return picture[y - radius : y + radius + 1, x - radius : x + radius + 1]
 
 
-def _find(patch: np.ndarray, window: np.ndarray, match: float) -> tuple[float, float] | None:
-    """The patch's offset from the window's centre, to a fraction of a pixel, if it is there."""
-    correlation = cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED)
-    reach = len(correlation) // 2
-    _, best, _, (x, y) = cv2.minMaxLoc(correlation)
-    if best < match or max(abs(x - reach), abs(y - reach)) == reach:
-        return None
-    # The peak is a Gaussian, so its logarithm is a parabola.
-    (_, up, _), (left, peak, right), (_, down, _) = np.log(_around(correlation, x, y, 1).clip(0.01)).tolist()
-    return x - reach + _vertex(left, peak, right), y - reach + _vertex(up, peak, down)
+def _padded(texture: np.ndarray, width: int) -> np.ndarray:
+    return cv2.copyMakeBorder(texture, width, width, width, width, cv2.BORDER_CONSTANT)
 
 
 def _vertex(before: float, peak: float, after: float) -> float:

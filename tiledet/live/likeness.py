@@ -1,4 +1,4 @@
-"""Where a frame still shows the empty view, and which part of the view is blocked."""
+"""Where a frame still shows the empty view."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,10 +15,10 @@ class LikenessSettings:
     alike: float = 0.5
     unlike: float = 0.2
     faintest: float = 0.3  # grey levels a pixel: a weaker gradient is lost in any codec
-    blocked_share: float = 0.22  # of the picture, in one piece
 
 
 LIKENESS = LikenessSettings()
+FOREIGN_SHARE = 0.15  # of the patches, at the least, in a picture of another view
 
 
 class Patches(NamedTuple):
@@ -37,7 +37,7 @@ class Patches(NamedTuple):
     @property
     def show_another_view(self) -> bool:
         """Else it is the same view, or else the picture is too dark or too blank to tell."""
-        return bool(self.foreign.mean() > max(0.15, 2 * self.seen.mean()))
+        return bool(self.foreign.mean() > max(FOREIGN_SHARE, 2 * self.seen.mean()))
 
 
 class Likeness:
@@ -66,25 +66,6 @@ class Likeness:
         gains = common[seen] / self._energy[seen]
         gain, noise = np.quantile(gains, 0.25), np.quantile(energy[seen] - gains * common[seen], 0.25)
         return Patches(seen, unlike & (gain**2 * self._energy > noise + floor / 10), foreign)
-
-    def blocked(self, patches: Patches, people: np.ndarray) -> np.ndarray:
-        """(rows, columns) the large parts in which the view is lost, and not behind `people` (N, 4), whose
-        boxes are in shares of the picture.
-        """
-        seen, lost = patches.seen.copy(), patches.lost.copy()
-        for left, top, right, bottom in np.rint(people * np.tile(self._grid, 2)).astype(int).tolist():
-            lost[top:bottom, left:right], seen[top:bottom, left:right] = False, True
-        if not lost.any():
-            return lost
-        # A plain wall says nothing either way, so it goes with the nearest patch that does.
-        to_lost, to_seen = (
-            cv2.distanceTransform((~each).view(np.uint8), cv2.DIST_L2, 3) for each in (lost, seen)
-        )
-        unseen = cv2.medianBlur((to_lost < to_seen).view(np.uint8), 3)
-        solid = cv2.morphologyEx(unseen, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-        _, parts, statistics, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
-        is_large = statistics[:, cv2.CC_STAT_AREA] >= self._settings.blocked_share * solid.size
-        return is_large[parts] & (solid > 0)
 
     def _means(self, planes: np.ndarray) -> np.ndarray:
         return np.stack([cv2.resize(plane, self._grid, interpolation=cv2.INTER_AREA) for plane in planes])

@@ -89,8 +89,10 @@ class Occupancy:
         positions = dict(zip(people.tracks.tolist(), people.positions.tolist(), strict=True))
         for line in self._lines.values():
             events += line.update(positions, time)
-        self._floor.update(set(positions), time, step, self.hold)
-        return [*events, *self._floor.breaches(time, sight.is_whole)]
+        if self._floor.limits != NO_LIMITS:
+            self._floor.update(set(positions), time, step, self.hold)
+            events += self._floor.breaches(time, sight.is_whole)
+        return events
 
     def interrupt(self) -> None:
         """Note that the room cannot be seen. Nothing is freed, and the next frame states everything anew."""

@@ -5,12 +5,12 @@ from os import PathLike
 import cv2
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
 from tiledet.errors import InputError
-from tiledet.formats.images import check_frame_size, read_image
+from tiledet.formats.images import check_frame_size, read_image, upright_rgb
 
 Picture = np.ndarray | Tensor | Image.Image | str | PathLike[str]
 
@@ -21,7 +21,7 @@ def as_rgb(frame: Picture) -> np.ndarray:
         if isinstance(frame, str | PathLike):
             frame = read_image(frame)
         elif isinstance(frame, Image.Image):
-            frame = np.array(ImageOps.exif_transpose(frame).convert("RGB"))
+            frame = upright_rgb(frame)
     except OSError as error:
         raise InputError(f"{error.filename or 'the image'}: {error.strerror or error}") from error
     if isinstance(frame, Tensor) and frame.dtype == torch.uint8:

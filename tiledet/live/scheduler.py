@@ -84,11 +84,11 @@ class Scheduler:
         self._inspected_at = self._time
         people = self._suspects.at_least(DEFAULT_MIN_SCORE).boxes.numpy()
         try:
-            image = self._inspection(frame, people, self._time, step)
+            image = self._inspection(frame, people, self._time, step if step < np.inf else 0)
         except InputError as fault:
             self._phase, self._fault, self._suspects = Phase.BLIND, fault, Detections.nobody()
             raise
-        self._gate.light = self._search.light(image)
+        self._gate.light = self._inspection.light
         if self._phase is Phase.BLIND:
             self._phase = Phase.START
         return image

@@ -99,8 +99,8 @@ class ShiftWatch:
     def __init__(self, background: np.ndarray) -> None:
         self._background, self._size = background, size_of(background)
         self._fine = Landmarks(background, FINE)
-        self.likeness = Likeness(self._fine.grey)
-        self.patches: Patches = self.likeness(self._fine.grey)
+        self._likeness = Likeness(self._fine.grey)
+        self.patches: Patches = self._likeness(self._fine.grey)
         self._view = View.stretched(self._size, self._size)
 
     def __call__(self, frame: np.ndarray) -> View:
@@ -126,13 +126,13 @@ class ShiftWatch:
             self._view_of(last.framing, fit, last.frame_size) if fit else self._seek(frame, last.frame_size)
         )
         if view is None:
-            patches = self.likeness(aligned)
+            patches = self._likeness(aligned)
             is_lost = self._fine.are_enough and patches.show_another_view
             problem = self._why_lost(last.frame_size) if is_lost else last.problem
             return View(last.size, last.frame_size, last.framing, last.motion, problem), patches
         if view.distance(last.motion) > TREMBLE:
-            return view, self.likeness(self._fine.aligned(frame, view.motion))
-        return (last if view.problem == last.problem else view), self.likeness(aligned)
+            return view, self._likeness(self._fine.aligned(frame, view.motion))
+        return (last if view.problem == last.problem else view), self._likeness(aligned)
 
     def _seek(self, frame: np.ndarray, frame_size: tuple[int, int]) -> View | None:
         framings = _framings(self._size, frame_size)

@@ -37,7 +37,9 @@ class Things:
         cells_of: which of a look's cells (rows, columns) lie in any of some boxes (N, 4).
     """
 
-    def __init__(self, cells_of: Callable[[np.ndarray], np.ndarray], settings: ThingSettings = THINGS) -> None:
+    def __init__(
+        self, cells_of: Callable[[np.ndarray], np.ndarray], settings: ThingSettings = THINGS
+    ) -> None:
         self._cells_of, self._settings = cells_of, settings
         shape = cells_of(np.zeros((0, 4))).shape
         self._ages, self._unrest, self._verdicts = (np.zeros(shape, np.float32) for _ in range(3))
@@ -74,7 +76,10 @@ class Things:
         counts = {index: np.median(self._verdicts[cells]) for index, cells in stayers.items()}
         for index, cells in stayers.items():
             count = counts[index] + (-settings.acquittal if is_person[index] else 1)
-            self._verdicts[cells], is_thing[index] = np.clip(count, -settings.proof, settings.proof), count >= settings.proof
+            self._verdicts[cells], is_thing[index] = (
+                np.clip(count, -settings.proof, settings.proof),
+                count >= settings.proof,
+            )
         return is_thing
 
     def _are_sure(self, people: Detections) -> np.ndarray:

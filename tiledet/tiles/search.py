@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from tiledet.detections import UNKNOWN, Detections
+from tiledet.errors import Unreadable
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.exposure import Reading, correction, restored
 from tiledet.tiles.features import TONES
@@ -123,12 +124,13 @@ class TileSearch:
         look, *hypotheses = self._run(*self._on_device(image), (empty or self.empty).features, *where)
         return Found(self._people(hypotheses), Look(look) if enabled is None else None)
 
-    def unreadable(self, image: np.ndarray, margin: float = 1.0) -> str | None:
-        """Why an image lies outside those that the model was trained for, with limits `margin` tighter."""
-        return self._detector.unreadable(*self._on_device(image), margin=margin)
-
-    def light(self, image: np.ndarray) -> Light:
-        return Light(self._detector.look.exposure(*self._on_device(image)))
+    def light(self, image: np.ndarray, margin: float = 1.0) -> Light:
+        """Raises `Unreadable` outside the pictures that the model was trained for, or `margin` from them."""
+        detector, (frame,) = self._detector, self._on_device(image)
+        reading = detector.look.exposure(frame)
+        if detector.faults(reading, margin).any():
+            raise Unreadable(detector.unreadable(frame, margin))
+        return Light(reading)
 
     def _chunks(self, enabled: np.ndarray) -> np.ndarray:
         needed = np.zeros(self._chunk_count, bool)
