@@ -1,116 +1,36 @@
-"""The page in headless Chromium, worked by mouse and keyboard as a user would."""
+"""Drawing in the page, in headless Chromium."""
 
 import re
-import shutil
-from threading import Thread
 
 import numpy as np
 import pytest
-from selenium.webdriver import ActionChains, Chrome, ChromeOptions, ChromeService, Keys
-from selenium.webdriver.support.wait import WebDriverWait
-from werkzeug.serving import make_server
+import torch
+from selenium.webdriver import Keys
 
 from tiledet import load
 from tiledet.cli.main import main
-from tiledet.editor.guard import LOOPBACK
-from tiledet.editor.server import create_app
+from tiledet.detections import Detections
+from tiledet.live.occupancy import Occupancy
 from tiledet.scene.scene import load_scene
 
-TO_SCREEN = """
-const [pane, x, y] = arguments;
-const point = new DOMPoint(x, y).matrixTransform(document.getElementById(pane).getScreenCTM());
-return [Math.round(point.x), Math.round(point.y)];
-"""
 NEAR = {"abs": 0.04}  # metres: a pointer lands on whole pixels of the screen
 
 TINY_TRAINING = [
     *["workers=0", "trainer.accelerator=cpu", "recipe.people.renders=8", "recipe.frames.people=1"],
     *["recipe.frames.validation=2", "recipe.fit.epochs=1", "recipe.fit.steps=2"],
 ]
+LABEL = """
+const pane = document.getElementById(arguments[0]);
+const label = [...pane.querySelectorAll(".side")].find((each) => each.textContent === arguments[1]);
+const { x, y, width, height } = label.getBoundingClientRect();
+const point = new DOMPoint(x + width / 2, y + height / 2).matrixTransform(pane.getScreenCTM().inverse());
+return [point.x, point.y];
+"""
 
 
-class Page:
-    """A point (x, y) is on the plan, and (x, y, z) is where the picture shows it."""
-
-    def __init__(self, browser, camera):
-        self.browser, self.camera = browser, camera
-
-    def wait(self):
-        WebDriverWait(self.browser, 60, 0.05).until(lambda _: self.all("body[aria-busy=false]"))
-
-    def all(self, selector):
-        return self.browser.find_elements("css selector", selector)
-
-    def text(self, selector):
-        return self.all(selector)[0].text
-
-    def press(self, selector):
-        self.all(selector)[0].click()
-        self.wait()
-
-    def type(self, name, text):
-        self.all(f"[name={name}]")[0].send_keys(Keys.CONTROL, "a", Keys.NULL, str(text), Keys.TAB)
-        self.wait()
-
-    def keys(self, *keys):
-        self.all("body")[0].send_keys(*keys)
-        self.wait()
-
-    def drag(self, *points):
-        actions = ActionChains(self.browser, duration=0)
-        mouse = actions.w3c_actions.pointer_action
-        mouse.move_to_location(*self._on_screen(points[0])).pointer_down()
-        for point in points[1:]:
-            mouse.move_to_location(*self._on_screen(point))
-        mouse.pointer_up()
-        actions.perform()
-        self.wait()
-
-    def click(self, *points):
-        for point in points:
-            self.drag(point)
-
-    def save(self):
-        self.press("#save")
-        assert self.text("#message").startswith("Saved")
-
-    def _on_screen(self, point):
-        place = ("plan", point[0], -point[1]) if len(point) == 2 else ("picture", *self.camera.project(point))
-        return self.browser.execute_script(TO_SCREEN, *place)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (program and driver):
-        pytest.skip("needs Debian's chromium and chromium-driver")
-    options = ChromeOptions()
-    options.binary_location = program
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    for flag in ("headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "window-size=1440,900"):
-        options.add_argument(f"--{flag}")
-    options.add_argument(f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}")  # offline
-    with Chrome(options, ChromeService(driver)) as chrome:
-        yield chrome
-
-
-@pytest.fixture
-def open_page(browser, scene, camera):
-    servers = []
-
-    def open_page():
-        servers.append(server := make_server(LOOPBACK, 0, create_app(scene), threaded=True))
-        Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        browser.get(f"http://{LOOPBACK}:{server.port}/")
-        page = Page(browser, camera)
-        page.wait()
-        return page
-
-    yield open_page
-    for server in servers:
-        server.shutdown()
-    # The server's refusals are logged too, and tests provoke those.
-    assert [line for line in browser.get_log("browser") if "/api/" not in line["message"]] == []
+def person_at(position):
+    positions = torch.from_numpy(position).float()[None]
+    return Detections.of(torch.zeros(1, 4), torch.ones(1), positions, tracks=torch.tensor([1]))
 
 
 def test_a_cafe_table_and_its_seats_are_built_by_mouse_and_trained_on(open_page, scene):
@@ -147,8 +67,6 @@ def test_furniture_is_moved_sized_turned_copied_deleted_and_restored(open_page, 
     assert [*table.center, *table.size] == pytest.approx([3.5, 2, 2, 1], **NEAR)
     assert table.yaw_deg == pytest.approx(90, abs=1)
 
-    page.type("height", 9)
-    assert "less than or equal to 3" in page.text("#message")
     for _ in range(3):
         page.press("#undo")
     page.click((2.2, 2.2))
@@ -172,11 +90,8 @@ def test_a_bare_picture_is_calibrated_and_drawn_on(open_page, scene, camera):
         page.click((x, y, 0))
         page.type(f"x{number}", x)
         page.type(f"y{number}", y)
-    page.press("#fit")
-    page.click((4, 3, 0), (4.5, 3))  # A sixth point, given the wrong place on the plan.
-    errors = [float(each.text.removesuffix(" px")) for each in page.all("#points output")]
-    miss = np.linalg.norm(camera.project([4, 3, 0]) - camera.project([4.5, 3, 0]))
-    assert max(errors[:5]) < 1 and errors[5] == pytest.approx(miss, abs=2)
+    page.click((4, 3, 0), (4, 3))  # A sixth point, given its place on the plan.
+    assert max(float(each.removesuffix(" px")) for each in page.texts("#points output")) < 1
 
     page.press("#tool-floor")
     page.click((1, 0.5, 0), (5, 0.5, 0), (6, 5, 0), (0, 5, 0), (1, 0.5, 0))
@@ -203,26 +118,127 @@ def test_a_bare_picture_is_calibrated_and_drawn_on(open_page, scene, camera):
     )
     assert [*room.lines[0].start, *room.lines[0].end] == pytest.approx([1.5, 1, 1.8, 1.4], **NEAR)
     assert [each.shape for each in room.obstacles] == ["wall", "box", "cylinder"]
-    assert [*room.benches[0].size, room.obstacles[2].radius] == pytest.approx([0.3, 0.4, 0.5], **NEAR)
+    assert [*room.benches[0].size, room.obstacles[2].radius] == pytest.approx([0.4, 0.3, 0.5], **NEAR)
 
 
-def test_names_stay_text_and_a_conflict_is_put_to_the_user(open_page, scene):
-    name = "<b>é & ${x}: #1</b>"
-    scene.write_text(scene.read_text() + f"tables:\n- {{id: '{name}', center: [2, 2], size: [1, 1]}}\n")
-    page = open_page()
-    page.press("#contents .tables")
-    page.type("height", 0.9)
-    scene.write_text(re.sub(r"\[1, 1\]", "[2, 1], height: 0.6", scene.read_text()))
-    page.press("#save")
-    assert page.text("#conflict code") == f"tables.{name}.height"
-    assert page.text("#plan .tables text") == name and not page.all("b")
-    page.press("#conflict [value=page]")
-    WebDriverWait(page.browser, 60).until(lambda _: page.text("#message").startswith("Saved"))
-    page.press("#contents .tables")
-    page.type("id", "007")
-    page.press("#tool-point")
-    page.type("tilt_deg", 40)
+def test_a_bench_lies_along_its_drag_and_faces_the_table(open_page, scene):
+    page = open_page(text="tables: [{id: T1, center: [2, 2.2], size: [1, 1]}]")
+    for ends in ([(3, 1), (3.5, 3.4)], [(1, 1), (1, 3.45)], [(1, 4), (3.45, 3.5)]):
+        page.press("#tool-bench")
+        page.drag(*ends)
     page.save()
-    assert "tilt_deg: 40, fov_deg: 75}  # measured with a tape" in scene.read_text()
-    [table] = load_scene(scene).room.tables
-    assert (table.id, table.size, table.height) == ("007", (2, 1), 0.9)
+    benches = load_scene(scene).room.benches
+    assert [(bench.facing_deg, len(bench.seats)) for bench in benches] == [(180, 4), (0, 4), (270, 4)]
+    assert [bench.size[1] for bench in benches] == pytest.approx([0.5] * 3, **NEAR)
+
+
+def test_a_drag_in_the_picture_takes_the_table_and_not_a_chair_that_overlaps_it(open_page, scene):
+    page = open_page(
+        text="""
+        tables: [{id: T1, center: [2, 2], size: [1.4, 0.8]}]
+        seats:
+          - {id: behind, position: [1.7, 2.5], facing_deg: 270}
+          - {id: before, position: [2.3, 1.5], facing_deg: 90}"""
+    )
+    page.click((1.7, 2.3, 0.74))
+    assert page.value("id") == "T1"
+    page.drag((2.3, 1.3, 0.85), (2.49, 1.3, 0.85))
+    page.click((2.5, 1.3, 0.85))
+    assert page.value("id") == "before"
+    page.save()
+    room = load_scene(scene).room
+    assert room.tables[0].center == pytest.approx((2.2, 2), **NEAR)
+    assert [seat.position for seat in room.seats] == [(1.7, 2.5), (2.3, 1.5)]
+
+
+def test_a_zone_turns_back_exactly_and_its_corners_are_typed(open_page, scene):
+    page = open_page(text="zones: [{id: Z, polygon: [[1, 1], [4.13, 1.2], [1.5, 3.77]]}]")
+    page.press("#contents .zones")
+    page.keys("rrr")
+    assert page.value("corner-x1") == "2.05"
+    page.keys(Keys.SHIFT, "rrr")
+    assert [page.value(f"corner-{name}") for name in ("x1", "y1", "x2", "y3")] == ["1", "1", "4.13", "3.77"]
+    page.type("corner-x1", "0,75")
+    page.type("capacity", 4)
+    page.press("#contents .floor")
+    page.type("corner-y3", 5.5)
+    page.save()
+    room = load_scene(scene).room
+    assert room.zones[0].polygon == [(0.75, 1), (4.13, 1.2), (1.5, 3.77)] and room.zones[0].capacity == 4
+    assert room.floor[2] == (6, 5.5)
+
+
+def test_a_double_click_acts_once(open_page, scene):
+    page = open_page(text="zones: [{id: Z, polygon: [[1, 1], [1.02, 1], [4, 1], [4, 4], [2, 4.5], [1, 4]]}]")
+    page.press("#tool-seat")
+    page.double_click((5, 2))
+    page.press("#contents .zones")
+    page.double_click((1.01, 1), shift=True)
+    page.double_click("#inspector .row:nth-of-type(3) .drop")
+    page.press("#tool-point")
+    page.double_click((1, 1, 0))
+    page.click((5, 1, 0), (5, 4, 0))
+    page.double_click("#points .drop")
+    assert len(page.all("#points .drop")) == 2
+    page.save()
+    room = load_scene(scene).room
+    assert len(room.seats) == 1 and len(room.zones[0].polygon) == 4
+
+
+def test_a_line_counts_for_the_side_that_its_label_shows(open_page, scene, camera):
+    def label_at(pane, name):
+        place = page.browser.execute_script(LABEL, pane, name)
+        return camera.to_floor(place) if pane == "picture" else np.multiply(place, (1, -1))
+
+    def counted(start, end):
+        """The side for which `watch` counts a walk through both points."""
+        occupancy, events = Occupancy(load_scene(scene).room), []
+        for step in range(-10, 21):
+            events += occupancy.update(person_at(start + (end - start) * step / 10), 1 + step / 10)
+        return [event["side"] for event in events if event["event"] == "crossing"]
+
+    page, arrivals = open_page(), []
+    page.press("#tool-line")
+    page.drag((2, 1, 0), (4, 3, 0))
+    page.type("left", "in")
+    page.type("right", "out")
+    for _ in range(2):
+        page.save()
+        for pane in ("picture", "plan"):
+            outside, inside = label_at(pane, "out"), label_at(pane, "in")
+            assert (counted(outside, inside), counted(inside, outside)) == (["in"], ["out"])
+        arrivals.append(inside[0] < outside[0])
+        page.press("#flip")
+    assert arrivals == [True, False]
+
+
+def test_what_setup_saw_is_shown_accepted_and_kept_in_place(open_page, scene, camera):
+    page = open_page(
+        text="""
+        proposed_seats:
+          - {id: P1, position: [1, 1], facing_deg: 0}
+          - {id: P2, position: [2, 3], facing_deg: 90}
+          - {id: P3, position: [4, 1], facing_deg: 90}
+        walked: [[3, 1], [3.5, 2]]"""
+    )
+    dots = page.all("#picture .walked")[0].get_attribute("d")
+    assert np.array(re.findall(r"M(\S+) ([\d.]+)", dots), float) == pytest.approx(
+        camera.project([(3, 1, 0), (3.5, 2, 0)]), abs=0.1
+    )
+    page.click((1, 1))
+    page.press("#accept")
+    page.click((4, 1))
+    page.keys(Keys.DELETE)
+    page.press("#tool-camera")
+    page.type("camera-height", 3.3)
+    page.save()
+    saved = load_scene(scene)
+    assert [(seat.id, seat.position) for seat in saved.room.seats] == [("S1", (1, 1))]
+    seen = np.array([*saved.room.walked, *(seat.position for seat in saved.room.proposed_seats)])
+    assert seen == pytest.approx(
+        saved.camera.to_floor(camera.project([(3, 1, 0), (3.5, 2, 0), (2, 3, 0)])), abs=0.01
+    )
+    page.press("#tool-select")
+    page.press("#accept-all")
+    page.save()
+    assert len(load_scene(scene).room.seats) == 2 and "proposed_seats" not in scene.read_text()

@@ -1,14 +1,16 @@
 import copy
 import random
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
 from tiledet.editor.draft import Draft, open_draft, plain, save_draft
-from tiledet.editor.merge import Conflict
 from tiledet.editor.rewrite import rewrite
 from tiledet.errors import InputError
+from tiledet.scene.calibration import write_calibration
 from tiledet.scene.scene import load_scene
 
 FURNITURE = """\
@@ -44,13 +46,11 @@ def cafe(scene):
     return scene
 
 
-def edit(path, change, meanwhile=None, prefer=None):
-    base = open_draft(path).draft
-    values = plain(base)
+def edit(path, change):
+    opened = open_draft(path)
+    values = plain(opened.draft)
     change(values["room"])
-    if meanwhile:
-        path.write_text(path.read_text().replace(*meanwhile))
-    return save_draft(path, base, Draft(**values), prefer)
+    return save_draft(opened, Draft(**values))
 
 
 def comments(text):
@@ -123,44 +123,21 @@ def test_an_alias_does_not_follow_its_anchor(scene):
     assert comments(scene.read_text()) == comments(before)
 
 
-def test_edits_made_outside_are_kept(cafe):
-    def change(room):
-        room["tables"][1]["center"] = [4, 4]
-        room["tables"].append(NEW_TABLE)
-        del room["seats"][0]
-
-    outside = "yaw_deg: 20  # turned\n    - {id: T5, center: [5, 4], size: [1, 1]}"
-    assert edit(cafe, change, meanwhile=("yaw_deg: 10", outside))
-    room = load_scene(cafe).room
-    assert [table.id for table in room.tables] == ["T1", "007", "T5", "T9"]
-    assert (room.tables[1].center, room.tables[1].yaw_deg) == ((4, 4), 20)
-    assert [seat.id for seat in room.seats] == ["S2"]
-    assert "# turned" in cafe.read_text()
-
-
-@pytest.mark.parametrize(("prefer", "yaw"), [(None, 20), ("file", 20), ("page", 30)])
-def test_a_value_changed_on_both_sides_needs_a_choice(cafe, prefer, yaw):
-    arguments = (
-        cafe,
-        lambda room: room["tables"][1].update(yaw_deg=30),
-        ("yaw_deg: 10", "yaw_deg: 20"),
-        prefer,
-    )
-    if prefer:
-        edit(*arguments)
-    else:
-        with pytest.raises(Conflict, match=r"tables\.007\.yaw_deg"):
-            edit(*arguments)
-    assert load_scene(cafe).room.tables[1].yaw_deg == yaw
+def test_a_file_that_changed_since_it_was_opened_is_not_written(cafe):
+    opened = open_draft(cafe)
+    cafe.write_text(after := cafe.read_text().replace("yaw_deg: 10", "yaw_deg: 20"))
+    with pytest.raises(InputError, match="changed"):
+        save_draft(opened, Draft(room={"tables": [NEW_TABLE]}, camera=opened.draft.camera))
+    assert cafe.read_text() == after
 
 
 def test_an_invalid_scene_is_not_saved_and_leaves_nothing_behind(cafe, camera):
     before = {file: file.read_bytes() for file in cafe.parent.iterdir()}
-    base = open_draft(cafe).draft
-    values = plain(base) | {"camera": camera.to_dict()}
+    opened = open_draft(cafe)
+    values = plain(opened.draft) | {"camera": camera.to_dict(), "points": [{"pixel": [9, 9]}]}
     values["room"]["seats"][1]["position"] = [9, 2]
     with pytest.raises(InputError, match=r"'S2' is 3\.00 m outside the floor"):
-        save_draft(cafe, base, Draft(**values))
+        save_draft(opened, Draft(**values))
     assert {file: file.read_bytes() for file in cafe.parent.iterdir()} == before
 
 
@@ -186,9 +163,29 @@ def test_a_scene_with_no_good_camera_opens_and_takes_one(scene, camera, line):
     (broken := scene.with_name("calibration-1.yml")).write_text("not a calibration")
     scene.write_text(re.sub("camera: .*}", line, scene.read_text()))
     opened = open_draft(scene)
-    assert opened.draft.camera is None and opened.problem
-    points = [{"pixel": (10, 20.5), "floor": (1, 2)}]
-    save_draft(scene, opened.draft, Draft(room=opened.draft.room, camera=camera.to_dict(), points=points))
+    assert opened.draft.camera is None
+    points = [{"pixel": (10, 20.5), "floor": (1, None)}]
+    save_draft(opened, Draft(room=opened.draft.room, camera=camera.to_dict(), points=points))
     assert load_scene(scene).camera.centre == pytest.approx(camera.centre)
-    assert plain(open_draft(scene).draft)["points"] == [{"pixel": [10, 20.5], "floor": [1, 2]}]
+    assert plain(open_draft(scene).draft)["points"] == [{"pixel": [10, 20.5], "floor": [1, None]}]
     assert broken.read_text() == "not a calibration" and "# measured with a tape" in scene.read_text()
+
+
+def test_the_points_that_release_0_2_kept_beside_a_fit_are_read(scene, camera):
+    write_calibration(scene.with_name("calibration-1.yml"), camera)
+    scene.with_name("calibration-1-points.csv").write_text("u,v,x,y\n10,20.5,1,2\n")
+    scene.write_text("camera: calibration-1.yml\nbackground: empty.png\n")
+    assert plain(open_draft(scene).draft)["points"] == [{"pixel": [10, 20.5], "floor": [1, 2]}]
+
+
+def test_a_released_marks_file_opens_whole_and_yields_to_a_camera_typed_later(scene):
+    shutil.copy(Path(__file__).parent / "released" / "marks-1.json", scene.with_name("scene.marks.json"))
+    draft = open_draft(scene).draft
+    assert [point.floor for point in draft.points] == [(1, 2.5), (None, None)]
+    assert [(mark.kind, mark.metres, mark.group) for mark in draft.marks] == [
+        *[("figure", 1.82, None), ("upright", None, None), ("parallel", None, "A"), ("length", 2.4, None)]
+    ]
+    assert draft.fit.is_on and draft.start["tilt_deg"] == 30
+    scene.write_text(scene.read_text().replace("tilt_deg: 35", "tilt_deg: 36"))
+    later = open_draft(scene).draft
+    assert later.marks == draft.marks and not later.fit.is_on and later.start["tilt_deg"] == 36

@@ -44,8 +44,8 @@ def gap(points, others):
     ],
 )
 def test_other_sites_can_neither_read_nor_save(client, scene, headers):
-    base = client.post("/api/open").json["draft"]
-    save = {"base": base, "draft": base | {"room": {"tables": [TABLE]}}}
+    file = client.post("/api/open", json={}).json["file"]
+    save = {"version": file["version"], "draft": file["draft"] | {"room": {"tables": [TABLE]}}}
     assert client.get("/background.jpg", headers=headers).status_code in (400, 403)
     assert client.post("/api/save", json=save, headers=headers).status_code in (400, 403)
     assert "T1" not in scene.read_text()
@@ -98,8 +98,8 @@ def test_every_kind_is_drawn_with_or_without_a_camera(client, scene, camera):
 
 def test_a_pixel_is_picked_at_a_height(client, camera):
     def pick(pixel):
-        draft = {"room": {}, "camera": camera.to_dict()}
-        return client.post("/api/pick", json={"draft": draft, "pixel": list(pixel), "height": 0.8}).json["at"]
+        body = {"camera": camera.to_dict(), "pixel": list(pixel), "height": 0.8}
+        return client.post("/api/pick", json=body).json["at"]
 
     assert pick(camera.project([1, 2, 0.8])) == pytest.approx([1, 2])
     assert pick([240, -200]) is None
@@ -108,14 +108,14 @@ def test_a_pixel_is_picked_at_a_height(client, camera):
 def test_a_fisheye_is_fitted_and_points_in_a_line_are_refused(client, camera):
     def fit(floor):
         points = [{"pixel": truth.project([*each, 0]).tolist(), "floor": each} for each in floor]
-        body = {"draft": {"room": {}, "points": points}, "fov_deg": 180, "fisheye": True}
-        return client.post("/api/fit", json=body).json
+        draft = {"room": {}, "points": points, "fit": {"is_on": True, "lens": "fisheye", "fov_deg": 180}}
+        return client.post("/api/view", json={"draft": draft}).json | client.post("/api/fit", json=draft).json
 
     truth = camera.mounted(
         size=camera.size, position=(3, 2, 3), heading_deg=0, tilt_deg=90, fov_deg=180, fisheye=True
     )
     assert fit([(0, 0), (6, 0), (6, 5), (0, 5)])["camera"]["translation"] == pytest.approx(truth.translation)
-    assert "in a line" in fit([(0, 0), (1, 1), (2, 2), (3, 3)])["error"]
+    assert "in a line" in fit([(0, 0), (1, 1), (2, 2), (3, 3)])["problems"][0]
 
 
 def test_a_lens_without_a_pose_is_kept_in_the_fit(scene, camera):
@@ -125,9 +125,9 @@ def test_a_lens_without_a_pose_is_kept_in_the_fit(scene, camera):
     )
     scene.write_text("background: empty.png\ncamera: lens.yml\n")
     client = create_app(scene).test_client()
-    opened = client.post("/api/open").json
+    opened = client.post("/api/open", json={}).json["file"]
     points = [{"pixel": camera.project([x, y, 0]).tolist(), "floor": (x, y)} for x in (1, 5) for y in (1, 4)]
-    body = {"draft": opened["draft"] | {"points": points}, "lens": opened["lens"]}
+    body = opened["draft"] | {"points": points}
     fitted = client.post("/api/fit", json=body).json["camera"]
     assert fitted["distortion"] == pytest.approx(camera.distortion)
     assert fitted["translation"] == pytest.approx(camera.translation, abs=1e-4)

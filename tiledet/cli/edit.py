@@ -1,28 +1,35 @@
-"""`tiledet edit`: serves the scene editor to this computer's browser."""
+"""`tiledet edit`: serves the editor of a scene or a site to this computer's browser."""
 
 import argparse
 import logging
 import socket
 import webbrowser
+from functools import partial
 from pathlib import Path
 from threading import Thread
 
+from flask import Flask
 from werkzeug.serving import make_server
 
+from tiledet.deploy.model_file import read_model
 from tiledet.editor.guard import LOOPBACK
 from tiledet.editor.server import create_app
+from tiledet.editor.site_server import SiteCamera, create_site_app
 from tiledet.errors import InputError
-from tiledet.scene.scene import scene_file
+from tiledet.scene.scene import Scene, load_scene, scene_file
+from tiledet.service.site import CameraEntry, is_site, load_site, save_alignment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("scene", metavar="SCENE", type=Path, help="a scene.yaml or its folder")
+    parser.add_argument(
+        "scene", metavar="SCENE|SITE", type=Path, help="a scene.yaml or its folder, or a site file to align"
+    )
     parser.add_argument("--port", type=int, default=0, help="default: any free one")
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
 
 
 def run(args: argparse.Namespace) -> None:
-    app = create_app(scene_file(args.scene))
+    app = _site_app(args.scene) if is_site(args.scene) else create_app(scene_file(args.scene))
     try:
         listener = socket.create_server((LOOPBACK, args.port))
     except (OSError, OverflowError) as error:
@@ -32,7 +39,29 @@ def run(args: argparse.Namespace) -> None:
         server = make_server(LOOPBACK, args.port, app, threaded=True, fd=listener.fileno())
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
         print(address, flush=True)
-        logging.getLogger(__name__).info("Edit the scene at that address. Ctrl-C stops the editor.")
+        logging.getLogger(__name__).info("The page is at that address. Ctrl-C stops the editor.")
         if not args.no_browser:
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.serve_forever()
+
+
+def _site_app(path: Path) -> Flask:
+    site = load_site(path, to_run=False)
+    sharing = [camera for camera in site.cameras if len(site.cameras_on(camera.floor)) > 1]
+    if not sharing:
+        raise InputError(f"{path}: has nothing to align; give the cameras of one room the same `floor`")
+    return create_site_app(
+        path,
+        {camera.id: SiteCamera(camera.floor, _scene_of(camera)) for camera in sharing},
+        lambda: {camera.id: camera.alignment for camera in load_site(path, to_run=False).cameras},
+        partial(save_alignment, path),
+    )
+
+
+def _scene_of(camera: CameraEntry) -> Scene:
+    """The model's own, in whose coordinates it reports. Before it is trained, the one that the site names."""
+    if camera.scene and not camera.model.exists():
+        return load_scene(camera.scene)
+    if scene := read_model(camera.model)[1]:
+        return scene
+    raise InputError(f"{camera.model}: has no camera to align")

@@ -10,6 +10,7 @@ from tiledet.editor.wireframes import draw_grid
 from tiledet.scene.camera import Camera
 
 REACH = 12  # camera heights, past which the floor is too foreshortened to recognise
+GRIDDED = 85  # percent of the floor's pixels, the nearest
 SIDE = 1200  # pixels
 
 
@@ -33,8 +34,15 @@ def survey_ground(camera: Camera, background: np.ndarray) -> dict[str, Any] | No
         "box": [*low, *high],
         "near": np.percentile(seen, [8, 92], axis=0).tolist(),
         "middle": np.median(seen, 0).tolist(),
-        "grid": draw_grid(low, high, camera),
+        "grid": draw_grid(gridded_floor(camera), camera),
     }
+
+
+def gridded_floor(camera: Camera) -> np.ndarray:
+    """(N, 2) the floor in view, less the far part where a grid's lines would merge into a haze."""
+    seen = camera.floor_in_view(1000)
+    reach = np.linalg.norm(seen - camera.centre[:2], axis=1)
+    return seen[np.argsort(reach)[: len(seen) * GRIDDED // 100]]
 
 
 def _from_above(camera: Camera, background: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

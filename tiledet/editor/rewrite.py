@@ -4,15 +4,15 @@ Loading and dumping would indent the file anew, and drop the comments that hang 
 """
 
 import io
+import json
 import re
 import sys
+from collections import Counter
 from difflib import SequenceMatcher
 from itertools import pairwise, zip_longest
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
-
-from tiledet.editor.merge import is_entries, keyed
 
 
 def rewrite(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
@@ -135,7 +135,7 @@ def _change_block_sequence(source: _Source, node: SequenceNode, old: list, new: 
     first = source.dash(node.value[0])
     position = source.line_start(first)
     indent = first - position
-    matcher = SequenceMatcher(None, list(keyed(old)), list(keyed(new)), autojunk=False)
+    matcher = SequenceMatcher(None, _keys(old), _keys(new), autojunk=False)
     for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         for index, value in zip_longest(range(old_start, old_end), new[new_start:new_end]):
             if index is not None:
@@ -147,6 +147,17 @@ def _change_block_sequence(source: _Source, node: SequenceNode, old: list, new: 
                 source.remove(source.dash(item), _end(item))
             if value is not None:
                 source.insert(position, _item(value, indent))
+
+
+def _keys(items: list[Any]) -> list[tuple[str, int]]:
+    """Each item's id, or lacking one its content, and how many of the same came before."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for item in items:
+        name = item["id"] if isinstance(item, dict) and "id" in item else json.dumps(item, sort_keys=True)
+        keys.append((name, seen[name]))
+        seen[name] += 1
+    return keys
 
 
 def _is_revision(old: Any, new: Any) -> bool:
@@ -175,7 +186,7 @@ def _pair_end(key: Node, value: Node) -> int:
 
 
 def _pair(name: str, value: Any, indent: int) -> str:
-    if is_entries(value):
+    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
         return f"{' ' * indent}{name}:\n" + "".join(_item(entry, indent + 2) for entry in value)
     return f"{' ' * indent}{name}: {_flow(value)}\n"
 

@@ -4,6 +4,7 @@ The page knows nothing of lenses or of the furniture's shapes. Edges are (E, 2, 
 """
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tiledet.errors import InputError
 from tiledet.scene.camera import Camera
 from tiledet.scene.furniture import bench_mesh, chair_mesh, obstacle_mesh, table_mesh
 from tiledet.scene.outlines import creases, figure, lengths, loop
@@ -23,19 +25,33 @@ PIECE, MAX_PIECES = 0.15, 200  # a lens bends edges, so they are drawn in pieces
 Drawing = dict[str, Any]
 
 
-def draw_room(room: Room, camera: Camera | None, folder: Path) -> dict[str, list[Drawing]]:
-    """A drawing for each entry, under the room's own keys."""
+def draw_room(room: Room, camera: Camera | None, folder: Path, version: str) -> dict[str, list[Drawing]]:
+    """A drawing for each entry, under the room's own keys. Mesh files are read anew for each `version`."""
     return {
         "floor": [_draw(loop(room.floor), camera)] if room.floor else [],
         **{
             key: [_draw(loop(entry.polygon), camera) for entry in getattr(room, key)]
             for key in ("areas", "zones")
         },
-        "lines": [_draw(_line(line), camera) for line in room.lines],
+        "lines": [_draw_line(line, camera) for line in room.lines],
         **{
-            key: [_draw_solid(entry, camera, folder) for entry in getattr(room, key)]
-            for key in ("tables", "seats", "benches", "obstacles")
+            key: [_draw_solid(entry, camera, folder, version) for entry in getattr(room, key)]
+            for key in ("tables", "seats", "proposed_seats", "benches", "obstacles")
         },
+    }
+
+
+@lru_cache(maxsize=2)
+def draw_dots(points: tuple[Point, ...], camera: Camera | None) -> dict[str, str]:
+    """Floor points, as paths whose strokes have no length."""
+    places = np.pad(np.reshape(points, (-1, 2)), ((0, 0), (0, 1)))
+    panes = {
+        "plan": places[:, :2] * [1, -1],
+        "picture": camera.project(places) if camera else np.empty((0, 2)),
+    }
+    return {
+        pane: "".join(f"M{x:.2f} {y:.2f}h0" for x, y in dots[np.isfinite(dots).all(1)].tolist())
+        for pane, dots in panes.items()
     }
 
 
@@ -51,12 +67,19 @@ def draw_sketch(corners: list[Point], camera: Camera | None) -> Drawing:
     return _draw(loop(np.reshape(corners, (-1, 2)))[:-1], camera)
 
 
-def draw_grid(low: np.ndarray, high: np.ndarray, camera: Camera) -> str:
-    """The lines at whole metres between two corners (2,) of the floor, or at tens if they are far apart."""
+def draw_grid(floor: np.ndarray, camera: Camera, to_own: Callable = np.asarray) -> str:
+    """The lines at whole metres over floor points (N, 2), or at tens if they are far apart.
+
+    `to_own` takes points (..., 2) from the floor's coordinates to the camera's.
+    """
+    if not len(floor):
+        return ""
+    low, high = floor.min(0), floor.max(0)
     step = 1 if (high - low).max() <= 100 else 10
     xs, ys = (np.arange(np.ceil(a / step) * step, b, step) for a, b in zip(low, high, strict=True))
-    edges = [[(x, low[1], 0), (x, high[1], 0)] for x in xs] + [[(low[0], y, 0), (high[0], y, 0)] for y in ys]
-    return _on_picture(np.reshape(edges, (-1, 2, 3)), camera)["edges"]
+    lines = [[(x, low[1]), (x, high[1])] for x in xs] + [[(low[0], y), (high[0], y)] for y in ys]
+    edges = np.pad(to_own(np.reshape(lines, (-1, 2, 2))), ((0, 0), (0, 0), (0, 1)))
+    return _on_picture(edges, camera)["edges"]
 
 
 def finite(values: ArrayLike) -> Any:
@@ -65,7 +88,18 @@ def finite(values: ArrayLike) -> Any:
 
 
 @lru_cache(maxsize=2048)  # While one entry is dragged, the others cost nothing.
-def _draw_solid(entry: Table | Seat | Bench | Obstacle, camera: Camera | None, folder: Path) -> Drawing:
+def _draw_solid(
+    entry: Table | Seat | Bench | Obstacle, camera: Camera | None, folder: Path, version: str
+) -> Drawing:
+    """A mesh that cannot be read is a ring with a `problem`, so that it can be selected and mended."""
+    if isinstance(entry, MeshFile):
+        try:
+            # A mesh file may be the whole room, and its hull would then take every click.
+            return _draw(creases(obstacle_mesh(entry, folder), MAX_EDGES), camera)
+        except (InputError, OSError) as error:
+            return _draw(_ring(0.3, 0) + np.array([*entry.center, 0]), camera, solid=True) | {
+                "problem": error
+            }
     if isinstance(entry, Table):
         parts = [creases(table_mesh(entry), MAX_EDGES)]
     elif isinstance(entry, Seat):
@@ -73,9 +107,8 @@ def _draw_solid(entry: Table | Seat | Bench | Obstacle, camera: Camera | None, f
     elif isinstance(entry, Bench):
         parts = [creases(bench_mesh(entry), MAX_EDGES), *map(_facing, entry.seats)]
     else:
-        parts = [creases(obstacle_mesh(entry, folder), MAX_EDGES)]
-    # A mesh file may be the whole room, and its hull would then take every click.
-    return _draw(np.concatenate(parts), camera, solid=not isinstance(entry, MeshFile))
+        parts = [creases(obstacle_mesh(entry), MAX_EDGES)]
+    return _draw(np.concatenate(parts), camera, solid=True)
 
 
 def _facing(seat: Seat) -> np.ndarray:
@@ -87,11 +120,17 @@ def _place(seat: Seat) -> np.ndarray:
     return _ring(seat.width / 2, seat.height) + np.array([*seat.position, 0])
 
 
-def _line(line: Line) -> np.ndarray:
-    """The line, with an arrow from start to end."""
+def _draw_line(line: Line, camera: Camera | None) -> Drawing:
+    """In each pane, `across` is a point of the line, one further along, and one on its left."""
     ends = np.array([(*line.start, 0), (*line.end, 0)])
-    x, y, _ = ends[1] - ends[0]
-    return np.concatenate([ends[None], _arrow(ends.mean(0), np.arctan2(y, x), 0.15)])
+    drawing, (x, y, _) = _draw(ends[None], camera), (ends[1] - ends[0]) / 100
+    steps = np.array([(0, 0, 0), (x, y, 0), (-y, x, 0)])
+    drawing["plan"]["across"] = ((ends.mean(0) + steps)[:, :2] * [1, -1]).tolist()
+    if camera:
+        along = np.linspace(*ends, 21)
+        seen = along[camera.sees(along)]
+        drawing["picture"]["across"] = finite(camera.project(seen.mean(0) + steps)) if len(seen) else None
+    return drawing
 
 
 def _arrow(centre: np.ndarray, angle: float, reach: float) -> np.ndarray:
@@ -110,8 +149,9 @@ def _draw(edges: np.ndarray, camera: Camera | None, solid: bool = False) -> Draw
     plan = _paths(list(edges[..., :2] * [1, -1]), solid, digits=3)
     if camera is None:
         return {"plan": plan, "picture": None}
-    foot = camera.project(edges.mean((0, 1)) * [1, 1, 0]) if len(edges) else np.full(2, np.nan)
-    return {"plan": plan, "picture": _on_picture(edges, camera, solid) | {"foot": finite(foot)}}
+    foot = edges.mean((0, 1)) * [1, 1, 0] if len(edges) else np.full(3, np.nan)
+    place = {"foot": finite(camera.project(foot)), "depth": finite(np.linalg.norm(foot - camera.centre))}
+    return {"plan": plan, "picture": _on_picture(edges, camera, solid) | place}
 
 
 def _on_picture(edges: np.ndarray, camera: Camera, solid: bool = False) -> Drawing:

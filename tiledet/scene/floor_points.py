@@ -22,6 +22,7 @@ MAX_POINTS = 500
 CLICK_ERROR, CLOSE_MISS, WORST_MISS = 0.001, 0.015, 0.03
 CLEARLY = 3  # how many times better the others must fit for one point to take the blame
 SLIP_WEIGHT = 0.25  # low, as the point left out is extrapolated
+SLOPPY = 0.25  # metres: a point that is off by less was measured roughly, and not mistyped
 MAX_SUSPECTS = 8
 
 
@@ -109,17 +110,19 @@ def _blame_one(
         with suppress(InputError):
             camera = _fit(pixels[others], floor[others], size, intrinsics)
             errors = misses(camera, pixels, floor)
-            # Four points fit almost any camera. But a slip of the hand leaves one of X and Y right.
-            mended = np.where(np.eye(2), camera.to_floor(pixels[index]), floor[index])
-            slip = min(misses(camera, pixels[index], mended).min(), worst)
-            trials.append((np.linalg.norm(errors[others]) + SLIP_WEIGHT * slip, index, camera, errors))
+            # Four points fit almost any camera. But a slip leaves one of X and Y right, or swaps the two.
+            mended = [*np.where(np.eye(2), camera.to_floor(pixels[index]), floor[index]), floor[index, ::-1]]
+            slip = min(misses(camera, pixels[index], np.array(mended)).min(), worst)
+            is_checked = len(floor) > 5 or slip < worst
+            if errors[others].max() < (close if is_checked else CLICK_ERROR * max(size)):
+                trials.append((np.linalg.norm(errors[others]) + SLIP_WEIGHT * slip, index, camera, errors))
     if not trials:
         return
     misfit, index, camera, errors = min(trials, key=lambda trial: trial[0])
-    rest = np.delete(errors, index)
-    agree = rest.max() < close and np.linalg.norm(rest) < misfit_of_all / CLEARLY
+    agree = np.linalg.norm(np.delete(errors, index)) < misfit_of_all / CLEARLY
+    is_sloppy = np.linalg.norm(camera.to_floor(pixels[index]) - floor[index]) < SLOPPY
     # The better the others agree, the smaller the mistake that shows against them.
-    if agree and errors[index] > np.clip(CLEARLY**2 * misfit, close, worst):
+    if agree and not is_sloppy and errors[index] > np.clip(CLEARLY**2 * misfit, close, worst):
         raise WrongPoint(index, pixels[index], camera)
 
 

@@ -14,3 +14,8 @@ export function svg(tag, attributes = {}, ...children) {
   element.append(...children.filter(Boolean));
   return element;
 }
+
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+
+/** A dark stroke under each light one shows on any floor. */
+export const stroked = (d) => ["shadow", "edges"].map((name) => svg("path", { class: name, d }));

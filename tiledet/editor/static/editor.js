@@ -1,80 +1,41 @@
-// The draft, its history and the selection. A change counts only once the server has drawn it, and
-// so has checked it.
+// The draft, its history and the selection. A change counts only once the server has drawn it, and so has
+// checked it. Until then nothing is assigned, so a request that fails leaves the page as it was.
 //
-// A draft has a list under each of KEYS, the floor too, and a `camera`. A place is { key, index }.
+// A place is { key, index } in the draft.
 
-import { KEYS, KINDS, gripHeight, handlesOf, kindOf } from "./entries.js";
+import { Queue, call } from "./api.js";
+import { newUid, same, toServer } from "./drafts.js";
+import { KINDS, gripHeight, handlesOf, kindOf } from "./entries.js";
 import { rounded } from "./vectors.js";
 
-export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+const evidence = ({ points, marks, fit }) => ({ points, marks, fit });
 
-export async function call(name, body = {}) {
-  const request = {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(body),
-  };
-  const response = await fetch(`api/${name}`, request).catch(() => {
-    throw new Error(
-      "The editor's server does not answer. Start it again on this --port to keep your changes.",
-    );
-  });
-  const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
-  if (answer.error) throw Object.assign(new Error(answer.error), answer);
-  return answer;
-}
-
-function fromServer({ room, camera = null, points }) {
-  const lists = Object.fromEntries(KEYS.map((key) => [key, []]));
-  return { ...lists, ...room, floor: room.floor ? [{ polygon: room.floor }] : [], camera, points };
-}
-
-export function toServer({ camera, points, person, floor, ...lists }) {
-  return {
-    room: { floor: floor[0]?.polygon, ...lists },
-    camera,
-    points: points.map(({ pixel, floor }) => ({ pixel, floor: floor.includes(null) ? null : floor })),
-  };
-}
-
-/** What a save would write. */
-const content = (draft) => ({ ...toServer(draft), points: null });
-
-export class Editor extends EventTarget {
+export class Editor extends Queue {
   tool = "select";
   selection = [];
+  /** The corners of an outline that is not yet closed. */
   sketch = [];
-  message = null;
+  /** By field, the { typed, reason } of values that were refused and are not yet corrected. */
+  refusals = new Map();
+  /** What following the file has changed of the page's own edits since the last save. */
+  notes = [];
   past = [];
   future = [];
-  #queue = Promise.resolve();
-  #waiting = 0;
+  /** The name of the picture with people that is shown, if any. */
+  frame = null;
+  showsWalked = true;
+  showsMounting = false;
+  isDragging = false;
 
-  /** Runs `task` after all earlier ones, so that answers never overtake each other. */
-  run(task) {
-    document.body.ariaBusy = ++this.#waiting > 0;
-    this.#queue = this.#queue
-      .then(task)
-      .catch((error) => this.say(error.message, true))
-      .then(() => this.dispatchEvent(new Event("change")))
-      .finally(() => (document.body.ariaBusy = --this.#waiting > 0));
-  }
-
-  say(text, isError = false) {
-    this.message = text && { text, isError };
-  }
-
-  async open() {
-    this.file = await call("open");
-    this.saved = fromServer(this.file.draft);
-    await this.show(this.saved);
-    this.settled = this.draft;
-    if (!this.draft.camera) this.tool = "point";
-    this.say(this.file.problem, true);
-  }
-
+  /** Whether closing the page would lose work. */
   get isChanged() {
-    return Boolean(this.draft) && !same(content(this.draft), content(this.saved));
+    return (
+      Boolean(this.draft) && (this.sketch.length > 0 || !same(toServer(this.draft), toServer(this.saved)))
+    );
+  }
+
+  get isCalibrating() {
+    return this.tool === "camera" || Boolean(KINDS[this.tool]?.calibrates);
   }
 
   /** The server's description of each field that a kind of entry has. */
@@ -85,7 +46,8 @@ export class Editor extends EventTarget {
   /** An entry with its defaults filled in. */
   full(key, entry) {
     const fields = Object.entries(this.fields(kindOf(key, entry)));
-    return { ...Object.fromEntries(fields.map(([name, field]) => [name, field.default])), ...entry };
+    const given = Object.entries(entry).filter(([, value]) => value !== undefined);
+    return Object.fromEntries([...fields.map(([name, field]) => [name, field.default]), ...given]);
   }
 
   at({ key, index }, draft = this.draft) {
@@ -96,20 +58,23 @@ export class Editor extends EventTarget {
     return this.selection.some((each) => same(each, place));
   }
 
-  async show(draft = this.draft, selection = this.selection) {
-    let ground = this.ground;
-    if (!same(draft.camera, this.draft?.camera)) ({ ground } = await call("ground", toServer(draft)));
-    if (ground && !draft.person.length) draft.person = [{ position: rounded(ground.middle) }];
+  /** Draws a draft, and only then makes it the current one, together with any other `state`. */
+  async show(draft = this.draft, selection = this.selection, state = {}) {
+    const { sketch = this.sketch } = state;
+    let ground = draft.camera && this.ground;
+    if (draft.camera && (state.file || !same(draft.camera, this.draft?.camera)))
+      ({ ground } = await call("ground", { camera: draft.camera }));
+    if (ground && !draft.person.length) draft.person = [{ position: rounded(ground.middle), uid: newUid() }];
     const only = selection.length === 1 && this.at(selection[0], draft);
     const height = only && gripHeight(selection[0].key, only);
     const handles = only ? handlesOf(only) : [];
     const view = await call("view", {
       draft: toServer(draft),
-      person: draft.person,
-      sketch: this.sketch,
-      handles: [...handles.map(({ at }) => [...at, height]), ...this.sketch.map((at) => [...at, 0])],
+      person: draft.person.map(({ position, height }) => ({ position, height })),
+      sketch,
+      handles: [...handles.map(({ at }) => [...at, height]), ...sketch.map((at) => [...at, 0])],
     });
-    Object.assign(this, { draft, selection, ground, handles, view });
+    Object.assign(this, { draft, selection, ground, handles, view }, state);
   }
 
   select(selection) {
@@ -120,14 +85,44 @@ export class Editor extends EventTarget {
   async preview(edit) {
     const draft = structuredClone(this.settled);
     const selection = edit(draft);
+    if (draft.fit.is_on && !same(evidence(draft), evidence(this.settled))) await this.#fit(draft);
+    if (!same(draft.camera, this.settled.camera)) await this.#carry(draft);
     await this.show(draft, Array.isArray(selection) ? selection : this.selection);
     this.say(null);
   }
 
+  /** With too little to fit to, the saved camera is back. */
+  async #fit(draft) {
+    const fitted = await call("fit", toServer(draft));
+    const source = [fitted, this.saved, draft].find(({ camera }) => camera) ?? {};
+    Object.assign(draft, {
+      camera: source.camera ?? null,
+      distance_error: source.distance_error ?? undefined,
+    });
+    // Floor points bring their own axes, in which the test person's old place may be out of view.
+    if (same(draft.marks, this.settled.marks) && !same(draft.camera, this.settled.camera)) draft.person = [];
+  }
+
+  /** Where people were seen is known in the picture, so it stays put there when the camera changes. */
+  async #carry(draft) {
+    const { saved } = this;
+    if (!draft.camera || !(saved.walked?.length || saved.proposed_seats.length)) return;
+    const isBack = same(draft.camera, saved.camera);
+    const moved = isBack ? saved : await call("carry", { saved: toServer(saved), camera: draft.camera });
+    if (saved.walked) draft.walked = moved.walked;
+    for (const seat of draft.proposed_seats)
+      Object.assign(
+        seat,
+        moved.proposed_seats[saved.proposed_seats.findIndex(({ uid }) => uid === seat.uid)],
+      );
+  }
+
   /** Makes what is shown one step of the history. */
   settle() {
+    const hasNewCamera = !same(this.draft.camera, this.settled.camera);
     if (!same(this.draft, this.settled)) [this.past, this.future] = [[...this.past, this.settled], []];
     this.settled = this.draft;
+    if (hasNewCamera) this.dispatchEvent(new Event("camera"));
   }
 
   async change(edit) {
@@ -136,7 +131,8 @@ export class Editor extends EventTarget {
   }
 
   undo() {
-    return this.sketch.pop() ? this.show() : this.#travel(this.past, this.future);
+    if (!this.sketch.length) return this.#travel(this.past, this.future);
+    return this.show(this.draft, this.selection, { sketch: this.sketch.slice(0, -1) });
   }
 
   redo() {
@@ -148,22 +144,7 @@ export class Editor extends EventTarget {
     await this.show(from.at(-1), []);
     to.push(this.settled);
     this.settled = from.pop();
+    this.refusals.clear();
     this.say(null);
-  }
-
-  /** `prefer` is "page" or "file", for values that both have changed. */
-  async save(prefer) {
-    this.file = await call("save", { base: toServer(this.saved), draft: toServer(this.draft), prefer });
-    this.saved = fromServer(this.file.draft);
-    // Undoing past a merge would silently undo the edits made outside too.
-    if (this.file.merged) [this.past, this.future] = [[], []];
-    const { person, points } = this.draft;
-    await this.show({ ...this.saved, person, points }, this.file.merged ? [] : this.selection);
-    this.settled = this.draft;
-    const notes = [
-      this.file.merged && "The edits made to the file meanwhile are kept.",
-      !same(points, this.saved.points) && "Floor points are saved only with a camera newly fitted to them.",
-    ];
-    this.say(["Saved.", ...notes.filter(Boolean)].join(" "));
   }
 }

@@ -13,16 +13,19 @@ import {
 } from "./vectors.js";
 
 const SMALLEST = 0.1; // metres
+const SHALLOWEST_BENCH = 0.25; // metres
 const SEAT_REACH = 0.6; // metres from a table's edge, within which a seat belongs to the table
 
 /**
  * What can be placed. `key` is its list in the scene, and `model` its fields' name on the server.
- * Either `make` gives its values for a place, or it is drawn as an outline and has `values` besides.
+ * Either `make` gives its values for a place, or it is drawn as an outline and has `values` besides,
+ * or it `calibrates` and is marked on the picture.
  */
 export const KINDS = {
   floor: { key: "floor", values: {} },
   table: { key: "tables", model: "Table", prefix: "T", make: (center) => ({ center, size: [1.2, 0.7] }) },
   seat: { key: "seats", model: "Seat", prefix: "S", make: (position) => ({ position, facing_deg: 90 }) },
+  proposal: { key: "proposed_seats", model: "Seat" },
   bench: {
     key: "benches",
     model: "Bench",
@@ -45,18 +48,26 @@ export const KINDS = {
   area: { key: "areas", model: "Area", values: { activity: "inaccessible" } },
   line: { key: "lines", model: "Line", make: (start) => segment(start) },
   person: { key: "person", model: "Person", make: (position) => ({ position }) },
-  point: { key: "points" },
+  point: { key: "points", calibrates: true },
+  figure: { key: "marks", calibrates: true },
+  upright: { key: "marks", calibrates: true },
+  parallel: { key: "marks", calibrates: true },
+  length: { key: "marks", calibrates: true },
 };
 
 export const KEYS = [...new Set(Object.values(KINDS).map(({ key }) => key))];
 
+export const FURNITURE = ["tables", "seats", "proposed_seats", "benches"];
+
 const segment = (start) => ({ start, end: rounded(plus(start, [2, 0])) });
 
 export const kindOf = (key, entry) =>
-  entry.shape ?? Object.keys(KINDS).find((kind) => KINDS[kind].key === key);
+  entry.shape ?? entry.kind ?? Object.keys(KINDS).find((kind) => KINDS[kind].key === key);
 
 /** Whether a scene has at most one of these, which so has no id. */
 export const isSingle = (key) => key === "floor" || key === "person";
+
+export const prefixOf = (id) => id.replace(/\d+$/, "") || "copy";
 
 export function freeId(draft, prefix) {
   const taken = new Set(KEYS.flatMap((key) => draft[key].map(({ id }) => id)));
@@ -75,7 +86,7 @@ export const anchors = (entry) =>
   entry.polygon ?? [entry.center, entry.position, entry.start, entry.end].filter(Boolean);
 
 /** The height at which the picture's pointer holds an entry: furniture's top, which is what shows. */
-export const gripHeight = (key, entry) => (["tables", "seats", "benches"].includes(key) ? entry.height : 0);
+export const gripHeight = (key, entry) => (FURNITURE.includes(key) ? entry.height : 0);
 
 /** Turned by `degrees` about `pivot`, then shifted. */
 export function moved(entry, shift, degrees = 0, pivot = [0, 0]) {
@@ -88,9 +99,9 @@ export function moved(entry, shift, degrees = 0, pivot = [0, 0]) {
   return values;
 }
 
-/** Each has a `role`, a floor point `at`, and `drag(to, snap)`. A corner has `without()` too. */
+/** Each has a `role`, a floor point `at`, and `drag(to, snap)`. A corner has a `label` and `without()` too. */
 export function handlesOf(entry) {
-  if (entry.pixel) return [];
+  if (!anchors(entry).length) return [];
   if (entry.polygon) return outlineHandles(entry.polygon);
   if (entry.start) {
     return ["start", "end"].map((end) => ({
@@ -131,6 +142,7 @@ function outlineHandles(polygon) {
     },
     {
       role: "corner",
+      label: `${index + 1}`,
       at: corner,
       drag: (to) => ({ polygon: polygon.with(index, rounded(to)) }),
       without: () => ({ polygon: polygon.toSpliced(index, 1) }),
@@ -158,10 +170,23 @@ function spanning(entry, from, to) {
 }
 
 /** What dragging on from the press that placed an entry does to it. */
-export function drawnOut(entry, from, to, snap) {
+export function drawnOut(entry, from, to, snap, tables) {
+  if (entry.size && "facing_deg" in entry) return benchBetween(entry, from, to, tables);
   return entry.size
     ? spanning(entry, from, to)
     : (handlesOf(entry).at(-1)?.drag(to, snap) ?? { position: rounded(to) });
+}
+
+/** A bench's length is its longer side, and it faces the nearest table. */
+function benchBetween(entry, from, to, tables) {
+  const [across, along] = minus(to, from).map(Math.abs);
+  const axis = across >= along ? 1 : 0;
+  const middle = midpoint(from, to);
+  const [table] = tables.toSorted((a, b) => distance(a.center, middle) - distance(b.center, middle));
+  const facing_deg = 90 * axis + (table && table.center[axis] < middle[axis] ? 180 : 0);
+  const { center, size } = spanning({ facing_deg }, from, to);
+  // A stroke along the bench says nothing of its depth.
+  return { center, facing_deg, size: [size[0], size[1] < SHALLOWEST_BENCH ? entry.size[1] : size[1]] };
 }
 
 /** The nearest table within a seat's reach of `point`: its `index`, and the way to face it. */

@@ -1,218 +1,117 @@
-// The side bar: the camera, the floor points, the selection's fields and the scene's contents.
+// The side bar: what is wrong, the camera, the selection's fields, what setup saw and the scene's contents.
 
-import { chooseTool, copy, fitCamera, mountCamera, nudge, remove, selectSeats, update } from "./commands.js";
-import { byId, html } from "./dom.js";
-import { same } from "./editor.js";
+import { CameraPanel, FitPanel, MarksPanel, PointsPanel } from "./camera_panels.js";
+import { acceptSeats, chooseTool, copy, flipLine, remove, selectSeats, turn } from "./commands.js";
+import { capitalised, html } from "./dom.js";
+import { same, toServer } from "./drafts.js";
 import { KEYS, isSingle, kindOf } from "./entries.js";
+import { Panel, buttons } from "./panel.js";
 
-const POOR_FIT = 0.005; // of the picture's longer side
-const LABELS = { yaw_deg: "turn", fov_deg: "field of view", center: "centre", base: "underside" };
-
-export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
-
-/** A section that is built anew only when its `layout` changes, so that typing is never cut short. */
-class Panel {
-  #built;
-  #refreshers = [];
-
-  constructor(editor, id) {
-    Object.assign(this, { editor, element: byId(id) });
-  }
-
-  draw() {
-    const layout = this.layout();
-    if (!same(layout, this.#built)) {
-      [this.#built, this.#refreshers] = [layout, []];
-      this.element.replaceChildren(...this.build().filter(Boolean));
-    }
-    for (const refresh of this.#refreshers) refresh();
-  }
-
-  /** Calls `refresh(element)` after every change. */
-  live(element, refresh) {
-    this.#refreshers.push(() => refresh(element));
-    return element;
-  }
-
-  button(text, command, properties = {}) {
-    return html(
-      "button",
-      { onclick: () => this.editor.run(() => command(this.editor)), ...properties },
-      text,
-    );
-  }
-
-  /** A control for a value of a JSON Schema `field`, which `read()` gives and `write(draft, value)` sets. */
-  control(name, field, read, write) {
-    const { type, enum: options } = field.anyOf?.[0] ?? field;
-    const input = options
-      ? html("select", { name }, ...options.map((option) => html("option", {}, option)))
-      : html("input", { name, step: "any", type: { boolean: "checkbox", string: "text" }[type] ?? "number" });
-    const property = type === "boolean" ? "checked" : "value";
-    input.onchange = () => {
-      const value =
-        input.value === "" ? null : input.type === "number" ? input.valueAsNumber : input[property];
-      this.editor.run(() => this.editor.change((draft) => void write(draft, value)));
-    };
-    return this.live(input, () => input === document.activeElement || (input[property] = read() ?? ""));
-  }
-
-  /** A row for each of `fields`, of the entry that `read(draft)` gives and `write(draft, values)` changes. */
-  form(fields, read, write) {
-    return Object.entries(fields)
-      .filter(([name]) => name !== "shape" && name !== "polygon")
-      .map(([name, field]) => {
-        const value = (draft = this.editor.draft) => read(draft)[name] ?? field.default;
-        const controls = field.prefixItems?.map((part, axis) =>
-          this.control(
-            `${name}-${axis}`,
-            part,
-            () => value()[axis],
-            (draft, typed) => write(draft, { [name]: value(draft).with(axis, typed) }),
-          ),
-        ) ?? [
-          this.control(name, field, value, (draft, typed) => write(draft, { [name]: typed ?? undefined })),
-        ];
-        const label = capitalised(LABELS[name] ?? name.replace("_deg", "").replace("_", " "));
-        return row(name.endsWith("_deg") ? `${label} (°)` : label, ...controls);
-      });
-  }
-}
-
-const row = (label, ...controls) => html("label", { className: "row" }, html("span", {}, label), ...controls);
-const buttons = (...children) => html("div", { className: "buttons" }, ...children);
-
-class CameraPanel extends Panel {
+class Problems extends Panel {
   layout() {
-    const { draft, tool } = this.editor;
-    return {
-      isOpen: tool === "point" || !draft.camera,
-      isMounted: Boolean(draft.camera && !draft.camera.matrix),
-    };
-  }
-
-  build() {
-    const { isOpen, isMounted } = this.layout();
-    const summary = this.live(html("p"), (element) => (element.textContent = this.#summary()));
-    const heading = html("h2", {}, "Camera");
-    if (!isOpen) return [heading, summary, this.button("Calibrate", (editor) => chooseTool(editor, "point"))];
-    if (!isMounted)
-      return [heading, summary, this.button("Enter its mounting instead", mountCamera, { id: "mount" })];
-    const write = (draft, values) => Object.assign(draft.camera, values);
-    return [heading, ...this.form(this.editor.file.fields.Mounting, (draft) => draft.camera, write)];
-  }
-
-  #summary() {
-    const { camera } = this.editor.view;
-    if (!camera) return "Not calibrated yet.";
-    const [tilt, wide] = [camera.tilt_deg, camera.fov_deg].map(Math.round);
-    return `${camera.position[2].toFixed(2)} m up, tilted ${tilt}° down, ${wide}° wide${camera.fisheye ? ", fisheye" : ""}.`;
-  }
-}
-
-class PointsPanel extends Panel {
-  #lens = html("select", { name: "lens" });
-  #fov = html("input", { name: "lens-fov", type: "number", step: "any", value: 90 });
-
-  constructor(editor, id) {
-    super(editor, id);
-    const choices = {
-      fit: "Fit it too",
-      keep: "Keep as it is",
-      pinhole: "Ordinary, known angle",
-      fisheye: "Fisheye, known angle",
-    };
-    this.#lens.append(...Object.entries(choices).map(([value, text]) => html("option", { value }, text)));
-    this.#lens.onchange = () => this.draw();
-    // Floor points cannot recover a measured lens, so one is kept unless the user says otherwise.
-    const { lens } = editor.file;
-    if (lens && (!editor.draft.camera || lens.fisheye || lens.distortion.some(Boolean)))
-      this.#lens.value = "keep";
-  }
-
-  layout() {
-    const { draft, tool, selection } = this.editor;
-    const isOpen = tool === "point" || selection[0]?.key === "points";
-    return (
-      isOpen && { count: draft.points.length, hasAngle: ["pinhole", "fisheye"].includes(this.#lens.value) }
-    );
-  }
-
-  build() {
-    if (!this.layout()) return [];
-    return [
-      html("h2", {}, "Floor points"),
-      html("p", {}, "Four or more, spread out. X and Y are in metres, with Y 90° to the left of X."),
-      ...this.editor.draft.points.map((_, index) => this.#row(index)),
-      row("Lens", this.#lens),
-      this.layout().hasAngle && row("Field of view (°)", this.#fov),
-      buttons(
-        this.button("Fit the camera", (editor) => fitCamera(editor, this.#chosenLens()), {
-          id: "fit",
-          className: "primary",
-        }),
-      ),
+    const { trouble, disputed, file, view, draft, saved } = this.editor;
+    const problems = [
+      trouble,
+      disputed && "The file has changed in a way that this page has too. Press Save to choose.",
+      ...view.problems,
+      !view.problems.length && same(toServer(draft), toServer(saved)) && file.problem,
     ];
+    return problems.filter(Boolean);
   }
 
-  #chosenLens() {
-    const choice = this.#lens.value;
-    if (choice === "fit") return {};
-    if (choice === "keep") return { lens: this.editor.draft.camera ?? this.editor.file.lens };
-    return { fov_deg: this.#fov.valueAsNumber || 0, fisheye: choice === "fisheye" };
-  }
-
-  #row(index) {
-    const { editor } = this;
-    const inputs = ["x", "y"].map((name, axis) => {
-      const write = (draft, value) => (draft.points[index].floor[axis] = value);
-      const input = this.control(
-        `${name}${index + 1}`,
-        {},
-        () => editor.draft.points[index].floor[axis],
-        write,
-      );
-      return Object.assign(input, { placeholder: name, ariaLabel: `${name} of point ${index + 1}` });
-    });
-    const miss = this.live(html("output"), (output) => {
-      const point = editor.view.points[index];
-      output.value = !point ? "" : point.shown ? `${point.error.toFixed(1)} px` : "unseen";
-      output.className =
-        point && (!point.shown || point.error > POOR_FIT * Math.max(...editor.file.size)) ? "error" : "";
-    });
-    const drop = this.button("×", () => remove(editor, [{ key: "points", index }]), {
-      title: "Delete this point",
-    });
-    return html("div", { className: "row" }, html("span", {}, `${index + 1}`), ...inputs, miss, drop);
+  build(problems) {
+    return problems.map((problem) => html("p", { className: "error" }, problem));
   }
 }
 
 class Inspector extends Panel {
   layout() {
-    const { draft, selection } = this.editor;
-    return selection
-      .filter(({ key }) => key !== "points")
-      .map((place) => [place, kindOf(place.key, draft[place.key][place.index])]);
+    const { selection } = this.editor;
+    const chosen = selection
+      .filter(({ key }) => !["points", "marks"].includes(key))
+      .map((place) => [place.key, this.editor.at(place)])
+      .map(([key, entry]) => ({
+        key,
+        kind: kindOf(key, entry),
+        uid: entry.uid,
+        corners: entry.polygon?.length,
+      }));
+    return chosen.length > 0 && chosen;
   }
 
-  build() {
-    const chosen = this.layout();
-    if (!chosen.length) return [];
-    const [[place, kind]] = chosen;
-    const read = (draft) => draft[place.key][place.index];
-    const write = (draft, values) => update(draft, place, values);
+  build(chosen) {
+    const [{ key, kind, uid, corners = 0 }] = chosen;
+    const isOne = chosen.length === 1;
+    if (chosen.every(({ kind }) => kind === "proposal")) {
+      return [
+        html("h2", {}, isOne ? "Proposed seat" : `${chosen.length} proposed seats`),
+        buttons(this.button("Accept", acceptSeats, { id: "accept" }), this.button("Dismiss", remove)),
+      ];
+    }
+    const read = (draft) => draft[key].find((entry) => entry.uid === uid);
+    const write = (draft, values) => Object.assign(read(draft), values);
+    const { shape, polygon, id, ...fields } = this.editor.fields(kind);
     return [
-      html("h2", {}, chosen.length > 1 ? `${chosen.length} selected` : capitalised(kind)),
-      ...(chosen.length > 1 ? [] : this.form(this.editor.fields(kind), read, write)),
+      html(
+        "h2",
+        {},
+        isOne ? capitalised(kind === "person" ? "test person" : kind) : `${chosen.length} selected`,
+      ),
+      ...(isOne ? this.form({ ...(id && { id }), ...fields }, read, write, uid) : []),
+      isOne && corners > 0 && html("p", {}, "Corners, X and Y in metres:"),
+      ...Array.from({ length: isOne ? corners : 0 }, (_, index) => this.#corner(index, read, uid)),
       kind !== "person" &&
         buttons(
-          !isSingle(place.key) && this.button("Copy", copy, { id: "copy", title: "Ctrl+D" }),
-          this.button("Turn 90°", (editor) => nudge(editor, [0, 0], 90), {
+          isOne && kind === "line" && this.button("Flip sides", flipLine, { id: "flip" }),
+          !isSingle(key) && this.button("Copy", copy, { id: "copy", title: "Ctrl+D" }),
+          this.button("Turn 90°", (editor) => turn(editor, 90), {
             id: "turn",
             title: "R turns by 15°",
+            repeats: true,
           }),
           this.button("Delete", remove, { id: "delete" }),
-          place.key === "tables" && this.button("Select its seats too", selectSeats, { id: "with-seats" }),
+          key === "tables" && this.button("Select its seats too", selectSeats, { id: "with-seats" }),
+        ),
+    ];
+  }
+
+  #corner(index, read, uid) {
+    const inputs = ["x", "y"].map((name, axis) => {
+      const value = () => read(this.editor.draft).polygon[index][axis];
+      const write = (draft, typed) => (read(draft).polygon[index][axis] = typed);
+      const input = this.control(`corner-${name}${index + 1}`, {}, value, write, uid);
+      return Object.assign(input, { ariaLabel: `${name} of corner ${index + 1}` });
+    });
+    const drop = (editor) => editor.change((draft) => void read(draft).polygon.splice(index, 1));
+    return this.listRow(index + 1, drop, ...inputs);
+  }
+}
+
+class Sightings extends Panel {
+  layout() {
+    const { draft, isCalibrating } = this.editor;
+    const [seats, hasWalked] = [draft.proposed_seats.length, draft.walked?.length > 0];
+    return !isCalibrating && (seats > 0 || hasWalked) && { seats, hasWalked };
+  }
+
+  build({ seats, hasWalked }) {
+    const { editor } = this;
+    const all = editor.draft.proposed_seats.map((_, index) => ({ key: "proposed_seats", index }));
+    const onchange = ({ target }) => editor.run(() => (editor.showsWalked = target.checked));
+    const toggle = html("input", { type: "checkbox", name: "walked", checked: editor.showsWalked, onchange });
+    return [
+      html("h2", {}, "Seen in the footage"),
+      hasWalked && html("label", { className: "row" }, toggle, "Dots where people walked"),
+      seats > 0 &&
+        html(
+          "p",
+          {},
+          `People sat in ${seats} ${seats > 1 ? "places" : "place"}, marked “seat?”. A seat is watched once you accept it.`,
+        ),
+      seats > 0 &&
+        buttons(
+          this.button("Accept all", () => acceptSeats(editor, all), { id: "accept-all" }),
+          this.button("Dismiss all", () => remove(editor, all)),
         ),
     ];
   }
@@ -220,14 +119,15 @@ class Inspector extends Panel {
 
 class Contents extends Panel {
   layout() {
-    const { draft } = this.editor;
-    return KEYS.filter((key) => key !== "points").flatMap((key) =>
+    const { draft, isCalibrating } = this.editor;
+    const chips = KEYS.filter((key) => !["points", "marks"].includes(key)).flatMap((key) =>
       draft[key].map((entry, index) => [{ key, index }, entry.id ?? kindOf(key, entry)]),
     );
+    return !isCalibrating && chips.length > 0 && chips;
   }
 
-  build() {
-    const chips = this.layout().map(([place, name]) => {
+  build(layout) {
+    const chips = layout.map(([place, name]) => {
       const choose = async (editor) => {
         await chooseTool(editor, "select");
         await editor.select([place]);
@@ -235,13 +135,35 @@ class Contents extends Panel {
       const chip = this.button(name, choose, { className: place.key });
       return this.live(chip, () => (chip.ariaPressed = this.editor.isSelected(place)));
     });
-    return chips.length ? [html("h2", {}, "In the scene"), buttons(...chips)] : [];
+    return [html("h2", {}, "In the scene"), buttons(...chips)];
   }
 }
 
-export const createPanels = (editor) => [
-  new CameraPanel(editor, "camera"),
-  new PointsPanel(editor, "points"),
-  new Inspector(editor, "inspector"),
-  new Contents(editor, "contents"),
-];
+/** The buttons above the picture, which show the empty view or a frame with people. */
+class Frames extends Panel {
+  layout() {
+    return this.editor.file.frames.length > 0 && this.editor.file.frames;
+  }
+
+  build(frames) {
+    return [null, ...frames].map((frame, number) => {
+      const button = this.button(frame ? `${number}` : "Empty", (editor) => (editor.frame = frame), {
+        title: frame ? "A frame with people" : "The view without people",
+      });
+      return this.live(button, () => (button.ariaPressed = frame === (this.editor.frame ?? null)));
+    });
+  }
+}
+
+export const createPanels = (editor) =>
+  Object.entries({
+    problems: Problems,
+    camera: CameraPanel,
+    points: PointsPanel,
+    marks: MarksPanel,
+    fitting: FitPanel,
+    inspector: Inspector,
+    sightings: Sightings,
+    contents: Contents,
+    frames: Frames,
+  }).map(([id, Section]) => new Section(editor, id));

@@ -3,6 +3,7 @@
 export const plus = (a, b) => [a[0] + b[0], a[1] + b[1]];
 export const minus = (a, b) => [a[0] - b[0], a[1] - b[1]];
 export const midpoint = (a, b) => [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2];
+export const mean = (points) => points.reduce(plus).map((sum) => sum / points.length);
 export const distance = (a, b) => Math.hypot(...minus(a, b));
 export const bearing = (from, to) => (Math.atan2(to[1] - from[1], to[0] - from[0]) * 180) / Math.PI;
 
