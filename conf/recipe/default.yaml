@@ -6,11 +6,11 @@ tiling: # scene/tiling.py
   seat_search: 0.45 # metres
   smallest: 0.075 # the least height of a person, as a share of the frame's shorter side
   sitting: true
+  sitting_anywhere: true
 
 detector: # tiles/detector.py
   hog: { cell: 4, block: 1, bins: 8, noise: 0.015 }
   channels: 24
-  max_widening: 1.67 # of the channels, where the strip is small
   depth: 2
   context: 32
   background_cue: true
@@ -20,13 +20,18 @@ detector: # tiles/detector.py
   rank: 8
   selection: mdl
 
+pretrained: true # whether training starts from the weights that ship with tiledet
+
 people: # synth/composer.py
   renders: 1200
   density: 1.0
   group_share: 0.6
+  sitting_share: 0.1
+  murky_share: 0.25
+  busy_share: 0.2
   stale_share: 0.3
   still_share: 0.05
-  hidden_share: 0.1
+  hidden_share: 0.15
   clutter: 0.25
   furniture: true
 
@@ -43,6 +48,7 @@ fit: # training/tile_module.py
   steps: 400 # in an epoch
   learning_rate: 0.015
   weight_decay: 0.02
+  positive_weight: 1.0
   hinge_power: 2
   mined: 5 # other tiles whose full heads train for each positive; null takes them all
   quotas: null
@@ -51,3 +57,4 @@ fit: # training/tile_module.py
 # In misses, standing and sitting: training/calibration.py. Virtual people are more often hidden than real ones,
 # and real clutter is more varied than the virtual, though less so on a seat.
 false_alarm_costs: [4.0, 2.5]
+unwalked_doubt: 0.7 # in logits, where the scene says that nobody was seen to walk

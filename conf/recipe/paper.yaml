@@ -10,7 +10,6 @@ tiling:
 detector:
   hog: { cell: 8, block: 2, bins: 9, noise: 0.02 }
   channels: 0
-  max_widening: 1.0
   depth: 0
   context: 0
   background_cue: false
@@ -20,10 +19,15 @@ detector:
   rank: 0
   selection: nms
 
+pretrained: false
+
 people:
   renders: 1200
   density: 1.4
   group_share: 0.0
+  sitting_share: 0.0
+  murky_share: 0.0
+  busy_share: 0.0
   stale_share: 0.0
   still_share: 0.0
   hidden_share: 0.0
@@ -43,9 +47,11 @@ fit:
   steps: 250
   learning_rate: 0.005
   weight_decay: 0.3
+  positive_weight: 1.0
   hinge_power: 1
   mined: null
   quotas: [792, 720, 7000] # a tile's standing positives, sitting positives and negatives
   regress: false
 
 false_alarm_costs: [0.5, 0.5] # About the best F1. At the default's costs, these heads would report next to nobody.
+unwalked_doubt: 0.0

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from tiledet.detections import SITTING, STANDING, UNKNOWN
 from tiledet.errors import InputError
@@ -20,6 +21,7 @@ from tiledet.scene.scene import Scene
 CYLINDERS = np.array([(RADIUS, STATURE), (0.35, 1.3)])  # radius and height for each posture, in metres
 MIN_SHARE_IN_VIEW = 0.25
 MAX_SIZE = 1.6  # in shorter sides of the frame: a larger person is only a wall of cloth
+SEAT_CLEARANCE = 0.7  # metres from a seat, within which a sitter is on it
 MAX_TILES = 200_000
 MAX_SQUARES = 2_000  # Each has a crop of its own, which is as much of the strip as 150 tiles of a band.
 
@@ -32,7 +34,7 @@ class Tiles:
         positions: (T, 2) metres.
         postures, seats: (T,) as in `Detections`.
         steps: (T, 2, 2) whose columns are the floor vectors to the neighbouring tiles.
-        families: (T,) tiles that see people alike: one seat's, or one ring's.
+        families: (T,) tiles that see people alike: one seat's, or one ring's of one posture.
         boxes: (T, 4) xyxy frame pixels around the projected cylinder, not clipped.
         axes: (T, 2, 2) whose columns are the frame pixels that one strip pixel spans, rightward and downward.
         corners: (T, 2) the window's top left in the strip, x then y, in pixels.
@@ -82,11 +84,13 @@ def band_tiling(
     seat_search: float,
     smallest: float,
     sitting: bool = True,
+    sitting_anywhere: bool = False,
 ) -> Tiling:
     """Tiles on rings about the camera's foot, and around each seat out to `seat_search` metres (Dibra 4.6).
 
     `stride` is (across, down) in strip pixels; see `bands` for `person_px` and `size_ratio`.
     People count if they are at least the share `smallest` of the frame's shorter side.
+    With `sitting_anywhere`, each tile that is clear of the seats has a twin for a sitter without a seat.
     """
     camera, step = scene.camera, np.array(stride)
     window = np.rint(person_px * np.array([2 / 3, 4 / 3]) / step).astype(int) * step
@@ -103,7 +107,12 @@ def band_tiling(
         standing = standing[_touches_floor(scene, standing, band.steps(standing - camera.centre[:2], step))]
         distance = np.hypot(*(sitters - camera.centre[:2]).T)
         here = (band.near <= distance) & (distance < band.far)
-        tiles = _in_view(camera, standing, sitters[here], seats[here], smallest)
+        unlisted = standing[clear_of_seats(scene, standing) & sitting & sitting_anywhere]
+        places, owners = (
+            np.vstack([sitters[here], unlisted]),
+            np.append(seats[here], [UNKNOWN] * len(unlisted)),
+        )
+        tiles = _in_view(camera, standing, places, owners.astype(int), smallest)
         if len(tiles):
             pieces.append(_on_band(camera, band, tiles, window, step))
             _check_count(scene, count := count + len(pieces[-1].tiles), MAX_TILES)
@@ -141,6 +150,12 @@ def square_tiling(
         tile = replace(tiles[np.array([index])], steps=np.eye(2)[None] * side / 2, axes=np.diag(scale)[None])
         pieces.append(Tiling(tile, (first + last) / 2 - 0.5 + pixels * scale, (width, height)))
     return _joined(scene, pieces)
+
+
+def clear_of_seats(scene: Scene, positions: np.ndarray) -> np.ndarray:
+    """(N,) whether someone who sits at each of `positions` (N, 2) is on none of the scene's seats."""
+    seats = np.reshape([seat.position for seat in scene.room.all_seats], (-1, 2))
+    return KDTree(seats).query(positions)[0] > SEAT_CLEARANCE
 
 
 def _might_show(camera: Camera, positions: np.ndarray) -> np.ndarray:
@@ -225,8 +240,8 @@ def _in_view(
 
 
 def _on_band(camera: Camera, band: Band, tiles: Tiles, window: np.ndarray, stride: np.ndarray) -> Tiling:
-    """Give each tile the window of the band that is nearest to being centred on its cylinder."""
-    offsets = np.column_stack([tiles.positions, CYLINDERS[tiles.postures, 1] / 2]) - camera.centre
+    """Give each tile the window of the band that is nearest to being centred on a standing person there."""
+    offsets = np.column_stack([tiles.positions, np.full(len(tiles), STATURE / 2)]) - camera.centre
     centres = band.locate(offsets)
     cells = np.rint(centres / stride).astype(int)
 
@@ -248,7 +263,7 @@ def _on_band(camera: Camera, band: Band, tiles: Tiles, window: np.ndarray, strid
         corners=np.stack([np.searchsorted(columns, cells[:, 0]), cells[:, 1] - top], axis=1) * stride,
     )
     # A seat's places are finer than the cells, and one for each cell is enough.
-    keys = np.column_stack([tiles.seats, tiles.families * (tiles.postures == STANDING), tiles.corners])
+    keys = np.column_stack([tiles.postures, tiles.seats, tiles.families * (tiles.seats < 0), tiles.corners])
     tiles = tiles[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
     across = (columns[:, None] * stride[0] + np.arange(stride[0])).ravel()
     down = np.arange(top * stride[1], cells[:, 1].max() * stride[1] + window[1])
@@ -275,7 +290,7 @@ def _joined(scene: Scene, pieces: list[Tiling]) -> Tiling:
     )
     piece = np.repeat(np.arange(len(pieces)), [len(p.tiles) for p in pieces])
     tiles.corners[:, 0] += np.cumsum([0, *(grid.shape[1] for grid in grids)])[piece]
-    rings = np.where(tiles.postures[:, None] == STANDING, np.column_stack([piece, tiles.families]), 0)
+    rings = np.column_stack([piece, tiles.families, tiles.postures]) * (tiles.seats[:, None] == UNKNOWN)
     families = np.unique(np.column_stack([tiles.seats, rings]), axis=0, return_inverse=True)[1]
     return Tiling(
         replace(tiles, families=families), np.concatenate(grids, axis=1, dtype=np.float32), pieces[0].window

@@ -120,6 +120,13 @@ class Canvas:
         np.copyto(depth, patch.depth, where=solid)
         self.owners[patch.region][solid] = owner
 
+    def reflect(self, patch: Patch, gloss: float) -> None:
+        """Mirror a figure below its feet, as a wet or polished floor does, at an opacity of `gloss`."""
+        rows, columns = patch.region
+        below = self.image[max(rows.stop - 4, 0) :, columns][: len(patch.colours)]
+        mirrored = cv2.blur(patch.colours[::-1], (3, 5))[: len(below)] * gloss
+        below[:] = (below * (1 - mirrored[..., 3:]) + mirrored[..., :3]).clip(0, 255)
+
     def visible_share(self, patch: Patch, owner: int) -> float:
         return np.count_nonzero(self.owners[patch.region] == owner) / max(
             (patch.colours[..., 3] > 0.5).sum(), 1

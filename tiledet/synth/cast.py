@@ -13,10 +13,12 @@ from tiledet.synth.figures import SEAT_HEIGHT
 from tiledet.synth.furnishing import Furnishing
 from tiledet.synth.meshes import Part
 from tiledet.synth.poses import STANCES
-from tiledet.synth.shading import Light, outfit
+from tiledet.synth.shading import Light, outfit, paintwork
 from tiledet.synth.sprites import BATCH, View, sprites
 
 UNSEEN_BATCH = -1
+# The kinds of figure that come in many shapes, and the range by which each is scaled.
+_VARIED = {"clutter": (0.7, 1.3), "vehicle": (0.6, 1.5)}
 
 Batches = dict[tuple[str, View], int]
 
@@ -53,8 +55,11 @@ class Cast:
         return self._figure(person.stance, place, person.heading, outfit(self.rng))
 
     def chair(self, sitter: Person, *, laden: bool = False) -> list[Patch]:
-        """The chair under a sitter, or where one has left it; nothing for a bench or for standing."""
-        if sitter.seat not in self.furnishing.chairs:
+        """The chair under a sitter, or where one has left it; nothing for a bench or for standing.
+
+        Half of those on unlisted seats get none, since a real one is part of the empty view.
+        """
+        if sitter.seat not in self.furnishing.chairs and not (sitter.sits and self.rng.random() < 0.5):
             return []
         palette, colour = outfit(self.rng), self.furnishing.chair_colour(sitter.seat, self.rng)
         if colour is not None:
@@ -65,24 +70,38 @@ class Cast:
         return [patch] if patch else []
 
     def things(self, positions: np.ndarray) -> list[Patch]:
-        places = np.pad(positions, ((0, 0), (0, 1)))
+        kinds = self.rng.choice(["clutter", "chair", "laden chair"], len(positions), p=[0.86, 0.06, 0.08])
         patches = (
-            self._figure("clutter", place, self.rng.uniform(0, 7), outfit(self.rng)) for place in places
+            self._figure(kind, np.append(place, 0), self.rng.uniform(0, 7), outfit(self.rng))
+            for kind, place in zip(kinds.tolist(), positions, strict=True)
         )
         return [patch for patch in patches if patch]
 
+    def vehicles(self, positions: np.ndarray) -> list[Patch]:
+        """Along one road, either way."""
+        headings = self.rng.uniform(0, np.pi) + np.pi * self.rng.integers(2, size=len(positions))
+        patches = (
+            self._figure("vehicle", np.append(place, 0), heading, paintwork(self.rng))
+            for place, heading in zip(positions, headings, strict=True)
+        )
+        return [patch for patch in patches if patch]
+
+    def umbrella(self, holder: Person) -> list[Patch]:
+        patch = self._figure("umbrella", np.append(holder.position, 0), holder.heading, outfit(self.rng))
+        return [patch] if patch else []
+
     def seat_lift(self, sitter: Person) -> float:
-        return self.furnishing.seats[sitter.seat].height - SEAT_HEIGHT
+        return 0 if sitter.seat == UNKNOWN else self.furnishing.seats[sitter.seat].height - SEAT_HEIGHT
 
     def _figure(self, kind: str, place: np.ndarray, heading: float, palette: np.ndarray) -> Patch | None:
         rng, view = self.rng, self.projector.view(place[:2])
-        batches = self.batches.get((kind, view), 2 if kind == "clutter" else 1)
+        batches = self.batches.get((kind, view), 2 if kind in _VARIED else 1)
         batch = UNSEEN_BATCH if self.unseen and kind in STANCES else int(rng.integers(batches))
         mirrored = rng.random() < 0.5
         outward = place - self.projector.centre
         turn = (heading - np.arctan2(outward[1], outward[0])) * (-1 if mirrored else 1)
         sprite = sprites(kind, view, batch)[round(turn / (2 * np.pi) * BATCH) % BATCH]
-        scale = rng.uniform(0.7, 1.3) if kind == "clutter" else rng.uniform(0.97, 1.03)
+        scale = rng.uniform(*_VARIED.get(kind, (0.97, 1.03)))
         # Winter coats are wider than any render, and width would otherwise be taken for nearness.
         girth = rng.triangular(0.95, 1, 1.2) if kind in STANCES else 1
         return self.projector.patch(

@@ -11,26 +11,31 @@ from scipy.spatial import KDTree
 from tiledet.detections import POSTURES, SITTING, STANDING, UNKNOWN
 from tiledet.scene.furniture import standable
 from tiledet.scene.scene import Scene
-from tiledet.scene.tiling import Tiles
+from tiledet.scene.tiling import Tiles, clear_of_seats
 
 MIN_PEOPLE, MAX_PEOPLE = 8, 60  # standing, in a full frame
 PERSONAL_SPACE = 0.42  # metres between torsos
 AT_CHAIR_SHARE = 0.35  # of the standing people, where there are seats enough
+VEHICLE_REACH = 1.5  # metres of free floor that a vehicle needs about its middle
 PARTY_REACH = 1.0  # metres between seats that tend to be taken together
 
 
 @dataclass(frozen=True, kw_only=True)
 class Person:
-    """`position` (2,) is the floor point under the torso, and `heading` is in radians from +X."""
+    """`position` (2,) is the floor point under the torso, and `heading` is in radians from +X.
+
+    Someone `sits` on a seat that the scene does not list.
+    """
 
     position: np.ndarray
     heading: float
     seat: int = UNKNOWN
     stoops: bool = False
+    sits: bool = False
 
     @property
     def posture(self) -> int:
-        return STANDING if self.seat == UNKNOWN else SITTING
+        return SITTING if self.sits or self.seat != UNKNOWN else STANDING
 
     @property
     def stance(self) -> str:
@@ -41,12 +46,13 @@ class Person:
 class Crowds:
     """Draws people so that every tile gets its share, alone and in groups where they hide each other."""
 
-    def __init__(self, scene: Scene, tiles: Tiles, *, group_share: float) -> None:
+    def __init__(self, scene: Scene, tiles: Tiles, *, group_share: float, sitting_share: float) -> None:
         self._scene, self._group_share = scene, group_share
         self._seats = scene.room.all_seats
         places = KDTree(np.reshape([seat.position for seat in self._seats], (-1, 2)))
         self._neighbours = places.sparse_distance_matrix(places, PARTY_REACH, output_type="coo_matrix").sign()
-        self._seats_in_view = np.unique(tiles.seats[tiles.postures == SITTING])
+        self._seats_in_view = np.unique(tiles.seats[tiles.seats != UNKNOWN])
+        self._sitting_share = sitting_share * ((tiles.postures == SITTING) & (tiles.seats == UNKNOWN)).any()
         self._standing = tiles[tiles.postures == STANDING]
         boxes = tiles.boxes.clip(0, np.tile(scene.camera.size, 2))
         covered = np.zeros((64, 64), np.uint8)
@@ -82,7 +88,13 @@ class Crowds:
         places = leaders[group] + spread * rng.standard_normal((len(group), 2))
         headings = rng.uniform(0, 2 * np.pi, len(leaders))[group] + rng.normal(0, 0.8, len(group))
         drawn = self._at_chairs(np.setdiff1d(free_seats, taken), wanted, rng)
-        drawn += [Person(position=place, heading=turn) for place, turn in zip(places, headings, strict=True)]
+        sitting = (rng.random(len(leaders)) < self._sitting_share)[group] & clear_of_seats(
+            self._scene, places
+        )
+        drawn += [
+            Person(position=place, heading=turn, sits=sits)
+            for place, turn, sits in zip(places, headings, sitting.tolist(), strict=True)
+        ]
         free = standable(self._scene, np.reshape([person.position for person in drawn], (-1, 2)))
         occupied = np.array([person.position for person in [*among, *people]]).reshape(-1, 2)
         for person in compress(drawn, free):
@@ -123,6 +135,14 @@ class Crowds:
         within = np.einsum("tij,tj->ti", self._standing.steps[tiles], rng.uniform(-0.5, 0.5, (len(tiles), 2)))
         places = self._standing.positions[tiles] + within
         return places[standable(self._scene, places)][:count]
+
+    def parking(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `count` floor points (N, 2) that have room for a vehicle, clear of the camera too."""
+        places = self.places(count, rng)
+        around = places[:, None] + VEHICLE_REACH * np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
+        is_free = standable(self._scene, around.reshape(-1, 2)).reshape(-1, 4).all(axis=1)
+        distances = np.linalg.norm(np.pad(places, ((0, 0), (0, 1))) - self._scene.camera.centre, axis=1)
+        return places[is_free & (distances > 4 * VEHICLE_REACH)]
 
     def seated(self, index: int, rng: np.random.Generator) -> Person:
         """A sitter on a seat whose chair is pulled out and turned, as chairs in use are (Dibra 4.6)."""

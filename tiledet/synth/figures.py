@@ -10,9 +10,10 @@ from operator import add
 
 import numpy as np
 
+from tiledet.synth import things
 from tiledet.synth.bodies import BONES, population
 from tiledet.synth.clothes import dress
-from tiledet.synth.meshes import Mesh, Part, lump, rod, tube
+from tiledet.synth.meshes import Mesh, Part, lump, rod
 from tiledet.synth.poses import STANCES, bone_transforms, skin, upright_pose
 
 SEAT_HEIGHT = 0.45
@@ -58,8 +59,8 @@ def chair(rng: np.random.Generator, *, laden: bool) -> Mesh:
 
 def clutter(rng: np.random.Generator) -> Mesh:
     """A non-human object or a single body part: the negatives of Dibra 4.2."""
-    makers = [_body_part, _pile, _post, _tripod, _cart]
-    return makers[rng.choice(len(makers), p=[0.2, 0.35, 0.25, 0.05, 0.15])](rng)
+    makers, shares = zip(*_CLUTTER.items(), strict=True)
+    return makers[rng.choice(len(makers), p=shares)](rng)
 
 
 def _body_part(rng: np.random.Generator) -> Mesh:
@@ -76,49 +77,23 @@ def _body_part(rng: np.random.Generator) -> Mesh:
     return part.placed((0, 0, -part.vertices[part.faces, 2].min()))
 
 
-def _pile(rng: np.random.Generator) -> Mesh:
-    pieces, height = [], 0.0
-    for part in rng.choice([Part.TOP, Part.BOTTOM, Part.BAG], rng.integers(1, 4)):
-        size = rng.uniform(0.2, (0.9, 0.9, 0.75))
-        pieces.append(
-            lump((*rng.normal(0, 0.1, 2), height + size[2] / 2), size, part, boxy=rng.uniform(0.1, 1))
-        )
-        height += 0.9 * size[2]
-    return reduce(add, pieces)
-
-
-def _post(rng: np.random.Generator) -> Mesh:
-    """A pole, bollard, bin, cone or shrub, some with a sign on top."""
-    height = rng.uniform(0.6, 2.2)
-    radii = rng.uniform(0.03, 0.3) * np.array([1, rng.uniform(0.7, 1.2), rng.uniform(0.2, 1.1), 0])
-    levels = [(0, 0, z * height) for z in (0, 0.5, 1, 1)]
-    post = tube(levels, np.stack([radii, radii], axis=1), Part.TOP)
-    if radii[0] > 0.1:
-        return post
-    return post + lump((0, 0, height - 0.3), (0.12, *rng.uniform(0.3, 0.8, 2)), Part.BAG, boxy=0.1)
-
-
-def _tripod(rng: np.random.Generator) -> Mesh:
-    apex = (0, 0, rng.uniform(1, 1.7))
-    legs = (rod((0.4, 0, 0), apex, 0.025, Part.BOTTOM).placed(heading=turn) for turn in (0, 2.1, 4.2))
-    return reduce(add, legs, lump(apex, (0.2, 0.15, 0.2), Part.BAG, boxy=0.4))
-
-
-def _cart(rng: np.random.Generator) -> Mesh:
-    """A pushchair, trolley or bicycle, roughly: a load over wheels, and a handle."""
-    length, width, wheel = rng.uniform((0.6, 0.1, 0.2), (1.2, 0.55, 0.65))
-    pieces = [
-        lump((0, 0, 0.6), (length, width, rng.uniform(0.15, 0.6)), Part.BAG, boxy=0.6),
-        rod((0, 0, 0.3), (-length / 2, 0, 1.05), 0.03, Part.FRAME),
-    ]
-    for x in (-length / 2, length / 2):
-        pieces += [lump((x, y, wheel / 2), (wheel, 0.05, wheel), Part.FRAME) for y in (-width / 2, width / 2)]
-    return reduce(add, pieces)
-
+_CLUTTER = {
+    _body_part: 0.14,
+    things.pile: 0.2,
+    things.post: 0.15,
+    things.tripod: 0.03,
+    things.cart: 0.1,
+    things.bicycle: 0.09,
+    things.dog: 0.11,
+    things.parasol: 0.11,
+    things.door: 0.07,
+}
 
 FIGURES: dict[str, Callable[[np.random.Generator], Mesh]] = {
     **{stance: partial(person, stance=stance) for stance in STANCES},
     "chair": lambda rng: chair(rng, laden=False),
     "laden chair": lambda rng: chair(rng, laden=True),
     "clutter": clutter,
+    "umbrella": things.umbrella,
+    "vehicle": things.vehicle,
 }

@@ -51,6 +51,16 @@ def outfit(rng: np.random.Generator) -> np.ndarray:
     return palette
 
 
+def paintwork(rng: np.random.Generator) -> np.ndarray:
+    """As `outfit`, for a vehicle's parts: see `things.vehicle`."""
+    palette = outfit(rng)
+    palette[Part.FRAME] = rng.uniform(170, 260) if rng.random() < 0.3 else _cloth(rng, dark_share=0.35)
+    palette[Part.FRONT] = np.array([35, 42, 48]) * np.exp(rng.normal(0, 0.6))
+    palette[Part.HAIR], palette[Part.SKIN] = rng.uniform(8, 35), rng.uniform(130, 300)
+    palette[Part.SHOE] = rng.uniform(80, 250), 25, 25
+    return palette
+
+
 def shade(layers: Layers, palette: np.ndarray, light: Light, rng: np.random.Generator) -> np.ndarray:
     """(h, w, 4) float32: RGB in 0..255, already multiplied by the alpha that follows it."""
     normals = layers.normals.astype(np.float32)

@@ -25,7 +25,8 @@ DISTANCES = np.array([1.3, 1.7, 2.3, 3.3, 6, 20])  # Evenly spaced in perspectiv
 BATCH = 24
 OUTLINE_POINTS = 16
 _SOURCES = tuple(
-    f"synth/{name}.py" for name in ("bodies", "poses", "clothes", "meshes", "figures", "raster", "sprites")
+    f"synth/{name}.py"
+    for name in ("bodies", "poses", "clothes", "meshes", "things", "figures", "raster", "sprites")
 )
 
 

@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from tiledet.evaluation.curve import Curve
+from tiledet.scene.room import Room
+from tiledet.tiles.detector import TileDetector
 from tiledet.training.frames import Batch
 from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 CUT_SOFTNESS = 0.2  # in logits
+WALKED_REACH = 1.0  # metres from a walked place at which doubt begins; it is whole at twice that
 
 
 @torch.no_grad()
@@ -48,6 +52,21 @@ def centre_threshold(module: TileModule, frames: Batch, false_alarm_costs: Seque
     cost = torch.tensor(false_alarm_costs, dtype=torch.float)[postures].mean().item()
     module.detector.threshold.add_(best_logit(curve, cost) / module.detector.slope)
     return curve.ap
+
+
+@torch.no_grad()
+def doubt_unwalked(detector: TileDetector, room: Room, doubt: float) -> None:
+    """Lower by `doubt`, in logits, the tiles far from anywhere that people were seen.
+
+    There a doubtful detection is more likely a shadow or a reflection. A clear one is not lost.
+    """
+    if not room.walked:
+        return
+    seen = KDTree([*room.walked, *(seat.position for seat in [*room.all_seats, *room.proposed_seats])])
+    gaps = torch.from_numpy(seen.query(detector.layout["positions"])[0]).float() - detector.depths
+    detector.bank.bias -= (
+        (gaps / WALKED_REACH - 1).clamp(0, 1) * doubt / detector.slope * detector.bank.medians
+    )
 
 
 def best_logit(curve: Curve, false_alarm_cost: float) -> float:

@@ -1,7 +1,7 @@
 """Virtual frames as the tensors that training reads."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,10 +15,11 @@ from torch.utils.data import DataLoader, Dataset
 
 from tiledet.deploy.compiled import compiled
 from tiledet.synth.composer import Composer, Episode
+from tiledet.synth.shot import Shot
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.features import Look
 from tiledet.training.runs import progress_console
-from tiledet.training.targets import Labeller
+from tiledet.training.targets import Targets
 
 EPISODE = 4  # frames
 SMALLEST_CROWD = 12  # Scenes that hold fewer people get no more frames, so that their time is bounded.
@@ -53,17 +54,30 @@ class Batch(NamedTuple):
 class Episodes(Dataset[Batch]):
     """Episode i is the same for the same seed, whichever process composes it."""
 
-    def __init__(self, composer: Composer, detector: TileDetector, labeller: Labeller, seed: int) -> None:
+    def __init__(
+        self, composer: Composer, detector: TileDetector, labeller: Callable[[Shot], Targets], seed: int
+    ) -> None:
         self.composer, self.detector, self.labeller, self.seed = composer, detector, labeller, seed
+        self.crowd = max(composer.usual_count, SMALLEST_CROWD)  # people in a frame
         scale = torch.tensor(composer.camera.size) / detector.limits[:2]
         grid = (detector.layout["grid"] + 0.5) * scale - 0.5
         look = detector.look
-        self.look: Any = Look(grid, composer.camera.size, look.hog, look.toned, look.restoring)
+        self._compiled: Callable[[Tensor], Tensor] | None = None
+        self.look = Look(grid, composer.camera.size, look.hog, look.toned, look.restoring)
         self.look.exposure.adopt(torch.from_numpy(composer.furnishing.background))
 
     def compile(self) -> None:
         """Worth its minute when every batch is composed afresh."""
-        self.look = compiled(self.look, (torch.from_numpy(self.composer.furnishing.background),))
+        self._compiled = compiled(self.look, (torch.from_numpy(self.composer.furnishing.background),))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code cannot be pickled, so a worker that is not forked loads it again from the cache."""
+        return vars(self) | {"_compiled": self._compiled is not None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _compiled=None)
+        if state["_compiled"]:
+            self.compile()
 
     def episode(self, index: int) -> Episode:
         """Negative indices are for validation, with figures that the others never use."""
@@ -73,11 +87,11 @@ class Episodes(Dataset[Batch]):
     @torch.no_grad()
     def __getitem__(self, index: int) -> Batch:
         frames, episode = [], self.episode(index)
-        background = self.detector.background
+        look_at, background = self._compiled or self.look, self.detector.background
         if self.detector.background_cue:
-            background = self.look(torch.from_numpy(episode.background))
+            background = look_at(torch.from_numpy(episode.background))
         for shot in episode.shots:
-            look = self.look(torch.from_numpy(shot.image))
+            look = look_at(torch.from_numpy(shot.image))
             inputs = (self.detector.inputs(look, background) * LEVELS).round_().clamp_(-127, 127)
             people = np.full((SLOTS, 7), np.nan, np.float32)
             for row, person, box, visible in zip(people, shot.people, shot.boxes, shot.visible, strict=False):
@@ -110,7 +124,7 @@ class Frames(L.LightningDataModule):
     ) -> None:
         super().__init__()
         self.episodes, self.steps, self.workers = episodes, steps, workers
-        crowd = max(episodes.composer.usual_count, SMALLEST_CROWD)
+        crowd = episodes.crowd
         self.count, self.validation_count = (
             math.ceil(each / crowd / EPISODE) for each in (people, validation)
         )

@@ -3,7 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torchvision.ops import box_iou
 
+from tiledet.detections import STANDING, UNKNOWN
 from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import Tiles
 from tiledet.synth.shot import MIN_VISIBLE, Shot
@@ -12,6 +15,7 @@ from tiledet.synth.shot import MIN_VISIBLE, Shot
 # too much like positives to be negatives, and are only trained to score below the right tile.
 NEGATIVE, IGNORED, POSITIVE, NEAR, RIVAL = -1, 0, 1, 2, 3
 POSITIVE_STEPS, NEAR_STEPS = 0.75, 1.6  # from a tile to a person, in the spacing of the tiles there
+PLAIN = 0.75  # the share of a body that has to show for its posture to be beyond doubt
 
 
 class Targets(NamedTuple):
@@ -28,12 +32,7 @@ class Labeller:
         unsure = np.reshape(scene.room.unsure, (-1, 4))
         self._tiles = tiles
         self.to_steps = np.linalg.inv(tiles.steps).astype(np.float32)
-        low, high = (
-            np.maximum(tiles.boxes[:, None, :2], unsure[:, :2]),
-            np.minimum(tiles.boxes[:, None, 2:], unsure[:, 2:]),
-        )
-        larger = np.maximum(_areas(tiles.boxes)[:, None], _areas(unsure))
-        on_unsure = ((high - low).clip(0).prod(axis=2) > 0.25 * larger).any(axis=1)
+        on_unsure = (box_iou(*(torch.tensor(each).float() for each in (tiles.boxes, unsure))) > 0.2).any(1)
         self._unoccupied = np.where(on_unsure, IGNORED, NEGATIVE).astype(np.int8)
 
     def __call__(self, shot: Shot) -> Targets:
@@ -44,19 +43,38 @@ class Labeller:
         dx, dy = (positions.T[:, :, None] - tiles.positions.T[:, None]).astype(np.float32)
         (a, b), (c, d) = self.to_steps.transpose(1, 2, 0)
         steps = np.maximum(np.abs(a * dx + b * dy), np.abs(c * dx + d * dy))
-        own_kind = np.array([person.seat for person in shot.people])[:, None] == tiles.seats
-        visible = (shot.visible >= MIN_VISIBLE)[:, None]
-
-        near = steps < NEAR_STEPS
+        postures, seats = np.array([(person.posture, person.seat) for person in shot.people]).T[:, :, None]
+        own_kind = (postures == tiles.postures) & (seats == tiles.seats)
         # Between two bands, or two seats, a person may be beyond the reach of every tile.
         reach = np.where(own_kind, steps, np.inf).min(axis=1, keepdims=True).clip(POSITIVE_STEPS, None)
-        positive = own_kind & visible & near & (steps <= reach)
-        rank = np.select([positive, near & visible & own_kind, near & visible, near], [0, 1, 2, 3], 4)
-        owners = (rank * NEAR_STEPS + np.minimum(steps, NEAR_STEPS)).argmin(axis=0)
-        best = rank[owners, np.arange(len(tiles))]
-        labels[best < 4] = np.array([POSITIVE, NEAR, RIVAL, IGNORED])[best[best < 4]]
-        return Targets(labels, owners.astype(np.uint8))
+        return assign(labels, shot, steps, own_kind, reach, tiles.seats != UNKNOWN)
 
 
-def _areas(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+def assign(
+    labels: np.ndarray,
+    shot: Shot,
+    steps: np.ndarray,
+    own_kind: np.ndarray,
+    reach: np.ndarray | float,
+    has_seat: np.ndarray,
+) -> Targets:
+    """Write a shot's N people into the `labels` (T,) of an empty frame.
+
+    Args:
+        steps: (N, T) from each person to each tile.
+        own_kind: (N, T) whether the tile is for the person's posture and seat.
+        reach: the steps within which a tile is a positive.
+        has_seat: (T,) whether the tile belongs to a seat.
+    """
+    # Nobody takes someone who is plainly on their feet for a sitter, unless a seat is there.
+    is_upright = np.array([person.posture == STANDING for person in shot.people]) & (shot.visible > PLAIN)
+    steps = np.where(is_upright[:, None] & ~own_kind & ~has_seat, NEAR_STEPS, steps)
+    tiles = np.flatnonzero((steps < NEAR_STEPS).any(axis=0))
+    steps, own_kind, shows = steps[:, tiles], own_kind[:, tiles], (shot.visible >= MIN_VISIBLE)[:, None]
+    near = steps < NEAR_STEPS
+    positive = own_kind & shows & near & (steps <= reach)
+    rank = np.select([positive, near & shows & own_kind, near & shows, near], [0, 1, 2, 3], 4)
+    owners = np.zeros(len(labels), np.uint8)
+    owners[tiles] = (rank * NEAR_STEPS + np.minimum(steps, NEAR_STEPS)).argmin(axis=0)
+    labels[tiles] = np.array([POSITIVE, NEAR, RIVAL, IGNORED])[rank.min(axis=0)]
+    return Targets(labels, owners)

@@ -23,12 +23,16 @@ from tiledet.training.quotas import Quotas
 from tiledet.training.runs import log_picture
 from tiledet.training.targets import IGNORED, NEAR, NEGATIVE, POSITIVE, RIVAL
 
+GATHERING = 0.7
+
 
 class TileModule(L.LightningModule):
     """Fits all heads at once, on whole frames: one tile's positive is a hard negative for the others.
 
     Args:
         sample: the first validation frame, for the logs' pictures.
+        gathering: the share of the steps in which batch normalisation gathers its statistics.
+        positive_weight: what a person's tile weighs beside an empty one.
         mined: how many of the best-scoring other tiles to train for each positive; None for all.
         quotas: the standing positives, sitting positives and negatives that a tile takes at most.
         regress: whether to learn corrections to the tiles' boxes and positions.
@@ -39,6 +43,8 @@ class TileModule(L.LightningModule):
         detector: TileDetector,
         sample: Shot,
         *,
+        gathering: float = GATHERING,
+        positive_weight: float,
         epochs: int,
         steps: int,
         learning_rate: float,
@@ -51,6 +57,7 @@ class TileModule(L.LightningModule):
         super().__init__()
         self.detector, self.sample = detector, sample
         self.total_steps, self.learning_rate, self.weight_decay = epochs * steps, learning_rate, weight_decay
+        self.gathering, self.positive_weight = gathering, positive_weight
         self.hinge_power, self.mined, self.regress = hinge_power, mined, regress
         self.to_steps = nn.Buffer(detector.layout["steps"].inverse(), persistent=False)
         self.quotas = Quotas(detector.layout["postures"], *quotas) if quotas else None
@@ -77,6 +84,14 @@ class TileModule(L.LightningModule):
             bank.bias.copy_(bank(self.windows(-self.centre, torch.zeros_like(tiles), tiles), tiles))
             self.centre = self.centre.new_zeros(())
 
+    def on_train_batch_start(self, batch: Batch, index: int) -> None:
+        # A batch is a frame or a few, all by day or all by night. Normalised by its own statistics it trains
+        # quickly, but is seen as no frame is in detection. So the last steps use the gathered statistics.
+        is_gathering = self.global_step < self.gathering * self.total_steps
+        for norm in self.detector.layer.modules():
+            if isinstance(norm, nn.BatchNorm2d):
+                norm.train(is_gathering).momentum = max(0.01, 1 / (self.global_step + 1))
+
     def features(self, batch: Batch) -> Tensor:
         return self.detector.layer(torch.add(-self.centre, batch.inputs, alpha=1 / LEVELS))
 
@@ -100,6 +115,8 @@ class TileModule(L.LightningModule):
                 # The full heads train on the tiles that the first stage would hand to them.
                 shortlisted = (shared > -1) & ~positive & (labels != IGNORED)
                 chosen = positive | _best(shared, shortlisted, self.mined * count)
+                # Tiles beside people outscore all others, and would leave no place for true negatives.
+                chosen |= _best(shared, shortlisted & (labels == NEGATIVE), self.mined * count // 2)
 
         frames, tiles = chosen.nonzero(as_tuple=True)
         windows, label = self.windows(features, frames, tiles), labels[frames, tiles]
@@ -139,15 +156,15 @@ class TileModule(L.LightningModule):
         # Insisting on those who can hardly be seen would teach the heads to guess.
         clarity = (batch.visible / 0.6).clamp(max=1)
         # Shared weights serve the many whole people first, and those whom the frame cuts would score low.
-        is_cut = ((batch.boxes < 0) | (batch.boxes > self.detector.limits)).any(2)
-        return clarity * (1 + 2 * is_cut)
+        is_cut = (batch.boxes != self.detector.clipped(batch.boxes)).any(2)
+        return self.positive_weight * clarity * (1 + 2 * is_cut)
 
     def _box_errors(self, found: Tensor, true: Tensor) -> Tensor:
         """(K,) the sides' errors as shares of the box. Past the frame's edge, a side is right anywhere."""
-        limits = self.detector.limits
-        clipped, shown = (boxes.clamp(min=0).minimum(limits) for boxes in (true, found))
+        clipped, shown = self.detector.clipped(true), self.detector.clipped(found)
         errors = torch.where(true == clipped, found, shown) - clipped
-        # Of the box found: as shares of the true one, large boxes would count less and all come out small.
+        # Errors are shares of the found box. As shares of the true one, they would count less for large
+        # people, and every box would come out too small.
         sizes = (shown[:, 2:] - shown[:, :2]).maximum((found[:, 2:] - found[:, :2]) / 2).detach().repeat(1, 2)
         return F.smooth_l1_loss(errors / sizes, torch.zeros_like(errors), beta=0.05, reduction="none").sum(1)
 

@@ -4,24 +4,22 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from tiledet.deploy.model_file import save_model
-from tiledet.detections import SITTING
+from tiledet.detections import UNKNOWN
 from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import Tiling, tile_floor
 from tiledet.synth.composer import Composer
 from tiledet.tiles.detector import TileDetector
+from tiledet.tiles.pretrained import start_from_pretrained
 from tiledet.training import runs
-from tiledet.training.calibration import centre_threshold, standardise
+from tiledet.training.calibration import centre_threshold, doubt_unwalked, standardise
 from tiledet.training.frames import Episodes, Frames
 from tiledet.training.targets import Labeller
-from tiledet.training.tile_module import TileModule
+from tiledet.training.tile_module import GATHERING, TileModule
 
 log = logging.getLogger(__name__)
-
-FULL_STRIP = 300_000  # pixels
 
 
 def untrained(scene: Scene, tiling: Tiling, recipe: dict[str, Any]) -> TileDetector:
@@ -32,12 +30,7 @@ def untrained(scene: Scene, tiling: Tiling, recipe: dict[str, Any]) -> TileDetec
         name: values.float() if values.is_floating_point() else values.long()
         for name, values in layout.items()
     }
-    # A small strip leaves time for a wider layer, and rooms, which have small strips, need it most.
-    settings = dict(recipe["detector"])
-    widening = np.clip(np.sqrt(FULL_STRIP / tiling.grid[..., 0].size), 1, settings.pop("max_widening"))
-    for width in ("channels", "context"):
-        settings[width] = 8 * round(settings[width] * widening / 8)
-    detector = TileDetector(layout, size=scene.camera.size, window=tiling.window, **settings)
+    detector = TileDetector(layout, size=scene.camera.size, window=tiling.window, **recipe["detector"])
     detector.adopt(torch.from_numpy(scene.background))
     return detector
 
@@ -49,21 +42,27 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
     tiling = tile_floor(scene, **recipe["tiling"])
     log.info("Training %d tiles; logs go to %s", len(tiling.tiles), runs.run_folder(output))
     detector = untrained(scene, tiling, recipe)
+    is_pretrained = recipe["pretrained"] and start_from_pretrained(detector)
+    if recipe["pretrained"] and not is_pretrained:
+        log.info("The pretrained weights do not fit this recipe's layer, so training starts from none.")
     labeller = Labeller(scene, tiling.tiles)
     episodes = Episodes(
         Composer(scene, tiling.tiles, **recipe["people"]), detector, labeller, settings["seed"]
     )
     workers = runs.worker_count(settings["workers"])
-    effort = recipe["effort_with_seats"] if (tiling.tiles.postures == SITTING).any() else 1
+    effort = recipe["effort_with_seats"] if (tiling.tiles.seats != UNKNOWN).any() else 1
     amounts = recipe["frames"] | {"people": round(effort * recipe["frames"]["people"])}
     fit = recipe["fit"] | {"steps": round(effort * recipe["fit"]["steps"])}
     frames = Frames(episodes, **amounts, steps=fit["steps"], workers=workers)
-    module = TileModule(detector, episodes.episode(-1).shots[0], **fit)
+    module = TileModule(
+        detector, episodes.episode(-1).shots[0], gathering=0 if is_pretrained else GATHERING, **fit
+    )
 
     inputs = scene.background.tobytes() + tiling.grid.tobytes() + scene.room.model_dump_json().encode()
     trainer = runs.fit(module, frames, runs.run_folder(output), settings, epochs=fit["epochs"], inputs=inputs)
     if trainer.is_global_zero:
         standardise(module.cpu().eval(), frames.stored)
         ap = centre_threshold(module, frames.validation, recipe["false_alarm_costs"])
+        doubt_unwalked(detector, scene.room, recipe["unwalked_doubt"])
         save_model(output, detector, scene, {"seed": settings["seed"], **recipe})
         log.info("%s: AP %.3f on virtual people that training never saw", output, ap)
