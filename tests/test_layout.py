@@ -6,7 +6,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "tiledet"
 ORDER = """errors detections selection formats scene synth tiles ism tracking live deploy
 evaluation draw training survey editor service cli"""
-SOLE_USERS = {"pytorch3d": "synth", "anny": "synth", "lightning": "training", "hydra": "cli"}
+SOLE_USERS = {"av": "formats", "pytorch3d": "synth", "anny": "synth", "lightning": "training", "hydra": "cli"}
 
 
 @pytest.mark.parametrize("layer", [path.name for path in sorted(PACKAGE.glob("[!_]*/"))])

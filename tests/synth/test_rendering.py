@@ -92,7 +92,7 @@ def crowds_with_seats(places):
     camera = Camera.mounted(size=(320, 240), position=(0, -9, 5), heading_deg=90, tilt_deg=22, fov_deg=60)
     scene = Scene(camera, np.zeros((240, 320, 3), np.uint8), Room(seats=seats))
     tiles = tile_floor(scene, **load_settings("train")["recipe"]["tiling"]).tiles
-    return Crowds(scene, tiles, group_share=0.6)
+    return Crowds(scene, tiles, group_share=0.6, sitting_share=0)
 
 
 def test_neighbouring_seats_are_taken_together_and_each_about_as_often():
