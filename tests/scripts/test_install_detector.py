@@ -62,7 +62,7 @@ def test_the_small_environment_holds_all_that_its_commands_import():
     homes = metadata.packages_distributions()
     roots = [f"tiledet.cli.{name}" for name in ("main", *COMMANDS)]
     used = libraries_behind("tiledet.deploy.detector", *roots)
-    assert {"torch", "kornia"} <= used.keys()
+    assert all(map(source_of, roots)) and {"torch", "kornia", "waitress"} <= used.keys()
     missing = {
         name: user
         for name, user in used.items()
