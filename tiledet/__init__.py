@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from tiledet.live.occupancy import Occupancy as Occupancy
     from tiledet.live.pictures import from_bgr as from_bgr
     from tiledet.live.watch import watch as watch
+    from tiledet.service.run import SiteRun as SiteRun
+    from tiledet.service.run import watch_site as watch_site
+    from tiledet.service.site import load_site as load_site
 
 _HOMES = {
     "deploy.detector": ["Detector", "load"],
@@ -39,6 +42,8 @@ _HOMES = {
     "live.occupancy": ["Occupancy"],
     "live.pictures": ["from_bgr"],
     "live.watch": ["watch"],
+    "service.run": ["SiteRun", "watch_site"],
+    "service.site": ["load_site"],
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 

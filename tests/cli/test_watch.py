@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import signal
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -67,3 +70,49 @@ def test_refusals_name_the_file(detector, parlour, tmp_path, capsys):
     detector.scene = None
     assert main(["watch", "model", frames, "--scene", str(parlour)]) == 1
     assert "model: gives no floor positions" in capsys.readouterr().err
+
+
+def test_another_cameras_scene_and_a_wrong_call_are_refused(detector, parlour, tmp_path, capsys):
+    frames, scene = footage(tmp_path / "frames", [10]), shutil.copytree(parlour, tmp_path / "scene")
+    text = (scene / "scene.yaml").read_text()
+    (scene / "scene.yaml").write_text(text.replace("2.5, -5, 3.6", "4.5, -5, 3.6"))
+    assert main(["watch", "model", frames, "--scene", str(scene)]) == 1
+    assert "scene.yaml: its camera is not the model's" in capsys.readouterr().err
+    (scene / "scene.yaml").write_text(text)
+    write_image(scene / "empty.png", detector.scene.background[::-1])
+    assert main(["watch", "model", frames, "--scene", str(scene)]) == 1
+    assert "scene.yaml: is the scene of another camera" in capsys.readouterr().err
+    assert main(["watch", "cafe.tiledet"]) == 1
+    assert "a SOURCE must follow" in capsys.readouterr().err
+
+
+def test_the_summary_is_on_disk_while_running_and_sigterm_is_a_clean_stop(detector, tmp_path, monkeypatch):
+    monkeypatch.setattr("tiledet.cli.summary_folder.TABLE_SECONDS", 0.01)
+    monkeypatch.setattr("tiledet.cli.summary_folder._write_pictures", lambda *_: None)
+    table = tmp_path / "out/occupancy.csv"
+    table.parent.mkdir()
+    table.write_text("last week")
+
+    def find_until_written(image, seconds):
+        if seconds == 3:
+            deadline = time.monotonic() + 60
+            while len(table.read_text().splitlines()) < 4:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGTERM)
+        return find(image, seconds)
+
+    detector.stream = lambda track: Stream(find_until_written, Tracker(0.5))
+    with pytest.raises(SystemExit, match="0"):
+        main(["watch", "model", footage(tmp_path / "frames", [10] * 9), "--summary", str(table.parent)])
+    assert [path.read_text() for path in table.parent.glob("until-*/occupancy.csv")] == ["last week"]
+    assert len(table.read_text().splitlines()) == 4
+
+
+def test_a_summary_that_cannot_be_written_stops_the_run_at_its_start(detector, tmp_path, capsys):
+    (tmp_path / "out/occupancy.csv").mkdir(parents=True)
+    assert (
+        main(["watch", "model", footage(tmp_path / "frames", [10]), "--summary", str(tmp_path / "out")]) == 1
+    )
+    printed = capsys.readouterr()
+    assert "occupancy.csv" in printed.err and not printed.out

@@ -8,8 +8,9 @@ from tiledet.detections import Detections
 from tiledet.errors import InputError
 from tiledet.live import summary as summary_module
 from tiledet.live.occupancy import Occupancy
+from tiledet.live.sight import Sight
 from tiledet.live.summary import Summary
-from tiledet.scene.room import Room
+from tiledet.scene.room import Limits, Room
 
 ROOM = Room(
     seats=[{"id": "A", "position": (9, 9), "facing_deg": 0}],
@@ -123,3 +124,66 @@ def test_an_outage_is_blank_in_the_table(tmp_path):
         ["1000001", "1", "0", "1", "0", "0"],
     ]
     assert not summary.heat
+
+
+def crowd(count, x=3.0):
+    positions = torch.tensor([[x, 0.0]] * count).reshape(-1, 2)
+    return Detections.of(torch.zeros(count, 4), torch.ones(count), positions, tracks=torch.arange(count))
+
+
+def test_what_is_out_of_sight_is_unknown_and_not_free():
+    occupancy, behind = Occupancy(ROOM), Sight(lambda points: points[:, 0] < 3.5, is_whole=False)
+    summary = Summary(occupancy)
+    occupancy.update(SITTER, 0)
+    assert occupancy.update(NOBODY, 5, behind) == [
+        {"event": "seat", "time": 5, "seat": "A", "taken": None, "since": 5},
+        {"event": "zone", "time": 5, "zone": "till", "count": None},
+    ]
+    summary.add(NOBODY, 5)
+    assert [name for name, values in summary.table().items() if np.isnan(values)] == [
+        "people",
+        "zone till",
+        "seat A",
+    ]
+    assert occupancy.update(NOBODY, 6, behind) == []
+    lines = {"door": {"left": 0, "right": 0}}
+    assert occupancy.state() == {"count": None, "seats": {"A": None}, "zones": {"till": None}, "lines": lines}
+    assert occupancy.update(SITTER, 7)[0] == {
+        "event": "seat",
+        "time": 7,
+        "seat": "A",
+        "taken": True,
+        "since": 0,
+    }
+    assert occupancy.state() == {"count": 1, "seats": {"A": True}, "zones": {"till": 0}, "lines": lines}
+
+
+@pytest.mark.parametrize("zone", ["till", None])
+def test_limits_raise_events_once_each_and_not_for_a_flicker(zone):
+    limits = {"capacity": 2, "longest_stay": 6}
+    room = Room(zones=[ROOM.zones[0].model_copy(update=limits)]) if zone else ROOM
+    occupancy, counts = (
+        Occupancy(room, 1, Limits() if zone else Limits(**limits)),
+        [1, 3, 1, 1] + [3] * 6 + [1] * 10,
+    )
+    events = [
+        event for step, count in enumerate(counts) for event in occupancy.update(crowd(count), step / 2)
+    ]
+    assert [event for event in events if event["event"] in ("capacity", "long stay")] == [
+        {"event": "capacity", "time": 2.5, "zone": zone, "count": 3, "capacity": 2, "exceeded": True},
+        {"event": "capacity", "time": 5.5, "zone": zone, "count": 1, "capacity": 2, "exceeded": False},
+        {"event": "long stay", "time": 6.5, "zone": zone, "track": 0, "dwell": 6.5, "longest_stay": 6},
+    ]
+
+
+def test_sides_have_names_and_an_edited_room_keeps_its_counts():
+    line = ROOM.lines[0].model_copy(update={"left": "out", "right": "in"})
+    before, after = Occupancy(ROOM), Occupancy(ROOM.model_copy(update={"lines": [line]}))
+    for time, x in enumerate([-1, 3]):
+        before.update(person(x), time)
+    after.take_over(before)
+    assert [event["event"] for event in after.update(person(3), 2)] == ["seat", "zone"]
+    assert after.zones == {"till": {1: 1}}
+    crossing = after.update(person(-1), 3)[-1]
+    assert [crossing[key] for key in ("direction", "side", "left", "right")] == ["left", "out", 1, 1]
+    assert [*Summary(after).table()][-2:] == ["line door out", "line door in"]

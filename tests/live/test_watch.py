@@ -68,3 +68,11 @@ def test_the_pictures_show_what_was_seen(tmp_path):
     taken, hottest = (8, 48, 107), (128, 0, 38)
     assert pixels("empty plot.png", taken) < 100 < 50_000 < pixels("seen plot.png", taken)
     assert pixels("empty map.png", hottest) < 100 < 1000 < pixels("seen map.png", hottest)
+
+
+def test_a_gap_in_a_recording_adds_nothing_to_the_summary():
+    feed = [Frame(1, 0, RIGHT), Frame(2, 1, RIGHT), Offline(1, "a gap"), Online(3600)]
+    summary = Summary(Occupancy(ROOM))
+    list(watch(stream, [*feed, Frame(3, 3600, RIGHT), Frame(4, 3601, RIGHT)], summary.occupancy, summary))
+    assert sum(summary.heat.values()) == 2
+    assert np.isnan(summary.table()["people"]).tolist() == [False, False, True, False, False]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,10 @@ def load(
         device: where to compute, such as "cuda". Results are on the CPU.
         compiled: whether to take the fast path, which a tile model is compiled for on its first load.
     """
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"a model is given by its path, not as {path!r}")
+    if not 0 <= min_score <= 1:
+        raise InputError(f"min_score must lie between 0 and 1, not {min_score}")
     module, scene = read_model(path)
     try:
         module.to(device)

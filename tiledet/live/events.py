@@ -72,7 +72,7 @@ class LongStayEvent(_Timed):
 
 
 class FaultEvent(_Timed):
-    event: Literal["camera offline", "camera moved", "camera blocked"]
+    event: Literal["camera offline", "camera moved", "camera blocked", "camera misaligned"]
     reason: str
 
 

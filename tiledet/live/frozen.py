@@ -11,7 +11,7 @@ from tiledet.live.pictures import size_of
 
 @dataclass(frozen=True)
 class FreezeSettings:
-    """A block's novelty is the mean of the grey levels by which it differs from the likest that it has been."""
+    """A block's novelty is how far it is, in mean grey levels, from all that it has shown lately."""
 
     interval: float = 0.5  # s between the frames that are compared
     rest: float = 2.0  # s after a sign of life, in which none are

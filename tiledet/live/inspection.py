@@ -62,8 +62,10 @@ class Inspection:
         if self.view.problem:
             raise CameraMoved(self.view.problem)
 
-        image = self.view.steady(frame)
-        obstruction.update(image, self._shift_watch.patches, people, time, step)
+        image, patches = self.view.steady(frame), self._shift_watch.patches
+        if not self.view.is_whole:  # What a crop or a drift leaves out is not blocked.
+            patches = patches._replace(seen=patches.seen | ~self.view.shows(patches.seen.shape))
+        obstruction.update(image, patches, people, time, step)
         image = obstruction.filled(image)
         margin, self._margin = self._margin, settings.clearing
         self.light = self._search.light(image, margin)

@@ -29,10 +29,10 @@ class LandmarkSettings:
 
 
 class Fit(NamedTuple):
-    """`motion` (3, 3) takes the empty view's pixels to the frame's, and `support` landmarks agree on it."""
+    """`motion` (3, 3) takes the empty view's pixels to the frame's, by a share `support` of the landmarks."""
 
     motion: np.ndarray
-    support: int
+    support: float
 
 
 class Landmarks:
@@ -75,7 +75,7 @@ class Landmarks:
             offset = self._find(place, texture, near)
             in_place += offset is not None and math.hypot(*offset) < still
         if in_place >= max(self._settings.quorum, self._settings.most * len(self._sentries)):
-            return Fit(motion, in_place * len(self._places) // len(self._sentries))
+            return Fit(motion, in_place / len(self._sentries))
         return self._fit(texture, motion, near)
 
     def seek(self, frame: np.ndarray, motion: np.ndarray, reach: float) -> Fit | None:
@@ -119,7 +119,7 @@ class Landmarks:
             if homography is not None and more.sum() > max(agreeing.sum() + 2, len(self._places) / 2):
                 correction, agreeing = homography, more
         motion = motion @ self._to_full @ correction @ np.linalg.inv(self._to_full)
-        return Fit(motion / motion[2, 2], int(agreeing.sum()))
+        return Fit(motion / motion[2, 2], agreeing.sum() / len(self._places))
 
     def _choose(self) -> list[tuple[int, int]]:
         """The strongest corner in each cell of a grid, unless it is faint or has a twin nearby."""

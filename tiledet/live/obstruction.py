@@ -95,7 +95,7 @@ class Obstruction:
 
 
 def large_pieces(lost: np.ndarray, seen: np.ndarray, least_share: float) -> np.ndarray:
-    """The solid pieces of what is `lost`. A plain wall is neither, and goes with the nearest patch that is."""
+    """The solid pieces of what is `lost`. A plain wall is neither, and goes with its neighbours."""
     if not lost.any():
         return lost
     to_lost, to_seen = (

@@ -22,8 +22,11 @@ def as_rgb(frame: Picture) -> np.ndarray:
             frame = read_image(frame)
         elif isinstance(frame, Image.Image):
             frame = upright_rgb(frame)
-    except OSError as error:
-        raise InputError(f"{error.filename or 'the image'}: {error.strerror or error}") from error
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        name = frame if isinstance(frame, str | PathLike) else "the image"
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
     if isinstance(frame, Tensor) and frame.dtype == torch.uint8:
         frame = frame.numpy(force=True)
     if not isinstance(frame, np.ndarray | Tensor):

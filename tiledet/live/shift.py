@@ -1,7 +1,7 @@
 """Whether the camera still points where it did, and how to undo a small shift, turn or zoom."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -77,6 +77,12 @@ class View:
             resized(frame, small), motion, self.size, None, flags, cv2.BORDER_REPLICATE
         )
 
+    def shows(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Which cells of a (rows, columns) grid over the model's view have their middles in the frame."""
+        middles = (np.indices(shape)[::-1].transpose(1, 2, 0) + 0.5) * np.divide(self.size, shape[::-1])
+        pixels = mapped(middles, self.motion)
+        return ((pixels >= 0) & (pixels < self.frame_size)).all(-1)
+
     def in_frame(self, boxes: np.ndarray) -> np.ndarray:
         """(N, 4) xyxy boxes, from the model's pixels to the frame's; not clipped."""
         if self.is_whole:
@@ -122,17 +128,21 @@ class ShiftWatch:
     def _judge(self, frame: np.ndarray, last: View) -> tuple[View, Patches]:
         aligned = self._fine.aligned(frame, last.motion)
         fit = self._fine.follow(aligned, last.motion)
-        view = (
-            self._view_of(last.framing, fit, last.frame_size) if fit else self._seek(frame, last.frame_size)
-        )
+        view = fit and self._view_of(last.framing, fit, last.frame_size)
+        # After a zoom or a crop, the landmarks in the middle are still about where they were.
+        if fit is None or (fit.support < 0.5 and self._would_change(last, fit)):
+            view = self._seek(frame, last.frame_size) or view
         if view is None:
             patches = self._likeness(aligned)
             is_lost = self._fine.are_enough and patches.show_another_view
-            problem = self._why_lost(last.frame_size) if is_lost else last.problem
-            return View(last.size, last.frame_size, last.framing, last.motion, problem), patches
+            return replace(last, problem=self._why_lost(last.frame_size)) if is_lost else last, patches
         if view.distance(last.motion) > TREMBLE:
             return view, self._likeness(self._fine.aligned(frame, view.motion))
         return (last if view.problem == last.problem else view), self._likeness(aligned)
+
+    def _would_change(self, last: View, fit: Fit) -> bool:
+        is_guess = last is not self._view and not has_same_aspect(last.frame_size, self._size)
+        return is_guess or last.problem is not None or last.distance(fit.motion) > TREMBLE
 
     def _seek(self, frame: np.ndarray, frame_size: tuple[int, int]) -> View | None:
         framings = _framings(self._size, frame_size)
