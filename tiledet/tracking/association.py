@@ -13,7 +13,8 @@ class Matching:
 
     tails: float = 6.0  # degrees of freedom of Student's t: people do start and turn abruptly
     stranger: float = 11.0  # the cost past which it is someone else
-    weakness: float = 5.0  # of a sighting that scores 0, which so has to be just where it is expected
+    blur: float = 1.0
+    weakness: float = 4.0  # of a sighting that scores 0, which so has to be just where it is expected
     relabelling: float = 1.0  # of another posture, and again of another seat
     seniority: float = 4.0  # the head start, among rivals, of a track that is believed in and has an id
     colour: float = 1.0
@@ -25,7 +26,7 @@ class Matching:
         return (
             distance
             + pairs.vagueness
-            + self.weakness * (1 - scores)
+            - self.weakness * np.log(scores + 1e-9)
             + relabelled @ np.full(2, self.relabelling)
         )
 

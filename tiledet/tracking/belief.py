@@ -14,7 +14,7 @@ from tiledet.tracking.sightings import WEAK_SCORE
 class Believing:
     """Scores are the detector's, and times are seconds."""
 
-    start: float = 0.5  # the score that starts a track
+    start: float = 0.6  # the score that starts a track
     strong: float = 0.85  # and earns it an id, but for a sitter on a seat, who may never be clearly seen
     confirmation: float = 0.4  # for which a person must have been seen, counting from the frame before
     fade_in_view: float = 0.8  # in which belief falls to the score
@@ -49,7 +49,7 @@ class Belief(Rows):
         """
         is_missed, is_watched = score == 0, plain >= 0
         # One doubtful sighting proves nothing, however long the frame stands for.
-        self.seen_for += min(step, rules.memory) * (score >= np.where(self.best, 1e-9, rules.strong))
+        self.seen_for += min(step, rules.memory) * (score >= np.where(self.best, WEAK_SCORE, rules.strong))
         self.unseen_for = (self.unseen_for + step) * is_missed
         self.has_left = (self.has_left | ~is_watched) & (self.unseen_for > rules.leaving)
 

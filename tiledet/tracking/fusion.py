@@ -17,11 +17,12 @@ from tiledet.tracking.tracks import OUT_OF_VIEW, Tracks, pace
 class Fusing:
     stale: float = 1.0  # s in which the say of a camera's latest frame falls by a factor of e
     silent: float = 3.0  # s after which it has none
-    certain: float = 0.9  # a sighting's score, from which no other camera is asked about the place
-    denial: float = 1.5  # the log odds that a camera takes away, if it plainly sees the place empty
+    certain: float = 0.85  # a sighting's score, from which no other camera is asked about the place
+    proof: float = 1.0  # s
+    denial: float = 2.0  # the log odds that a camera takes away, if it plainly sees the place empty
     abreast: float = 0.02  # see `hidden`
-    twins: float = 0.7  # m within which two tracks are one person, unless some camera sees both
-    twin_keep: float = 0.0
+    twins: float = 1.2  # m within which two tracks are one person, unless some camera sees both
+    youth: float = 2.0  # s after which a track is taken for nobody's twin
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ class Fusion:
         """The people believed present, with ids and with NaN for boxes. A camera gives one view, or none."""
         tracks, rules = self._tracks, self.rules
         tracks.advance(time)
+        tracks.people.scores[:, [view.camera for view in views]] = 0
         seen = [(view, Sightings(view.people, view.image)) for view in views]
         for view, sightings in seen:
             tracks.take(sightings, seen_from(view.centre, sightings.positions), view.camera, time - view.time)
@@ -69,12 +71,13 @@ class Fusion:
 
         age, people = np.abs(time - self._heard), tracks.people
         say = np.exp(-age / rules.stale) * (age < rules.silent)
-        doubtful = ((people.scores * say).max(1) < rules.certain).nonzero()[0]
+        is_proven = ((people.scores * say).max(1) >= rules.certain) & (people.belief.seen_for >= rules.proof)
+        doubtful = (~is_proven).nonzero()[0]
         for view, sightings in seen:
             self._explain_misses(view, sightings, doubtful)
         score = agreed(people.scores, people.plain, say, rules.denial)
         tracks.settle(score, people.plain[:, say > 0].max(1, initial=OUT_OF_VIEW))
-        self._doubt_twins()
+        self._drop_twins()
 
         people, rows = tracks.people, tracks.present(DEFAULT_MIN_SCORE)
         measures = np.full((len(rows), 4), np.nan), people.belief.value[rows], people.motion.values[rows]
@@ -104,11 +107,14 @@ class Fusion:
             boxes = silhouettes(view.centre, places)
             plain[faint] = 1 - hidden(boxes[: len(faint)], boxes[len(faint) :], self.rules.abreast)
 
-    def _doubt_twins(self) -> None:
-        """Two cameras may each follow one person under an id of their own. The older is to have both."""
+    def _drop_twins(self) -> None:
+        """Two cameras may each follow one person by a track of their own. The older is to have both."""
         people = self._tracks.people
-        rows = people.belief.score.nonzero()[0]
-        places, scores = people.motion.values[rows] @ (1, 1j), people.scores[rows]
-        older, younger = (scores @ scores.T == 0).nonzero()
-        are_twins = (older < younger) & (np.abs(places[older] - places[younger]) < self.rules.twins)
-        people.belief.value[rows[younger[are_twins]]] *= self.rules.twin_keep
+        is_sure = people.scores >= DEFAULT_MIN_SCORE
+        rows = is_sure.any(1).nonzero()[0]
+        places = people.motion.values[rows] @ (1, 1j)
+        older, younger = (rows[each] for each in (np.abs(places[:, None] - places) < self.rules.twins).nonzero())
+        twins = younger[(older < younger) & ~(is_sure[older] & is_sure[younger]).any(1)]
+        twins = twins[people.belief.seen_for[twins] < self.rules.youth]
+        if len(twins):
+            self._tracks.keep(np.delete(np.arange(len(people.ids)), twins))

@@ -21,7 +21,8 @@ class Sensing:
     box_speed: tuple[float, ...] = (0.9, 0.4, 0.1, 0.15)  # m/s
     walking_speed: float = 0.9  # m/s along any one axis of the floor
     floor_noise: float = 0.3  # m, where the line of sight is not known
-    bearing_noise: float = 0.15  # m across the line of sight
+    bearing_noise: float = 0.12  # m across the line of sight
+    depth_noise: float = 0.2
     size_noise: float = 0.06  # people's sizes differ by this share, and so does a distance judged by size
 
 
@@ -78,6 +79,7 @@ def seen_from(camera: np.ndarray, positions: np.ndarray) -> Readings:
     """
     rays = positions - camera[:2]
     depth = 1 / ((camera[2] / SENSING.bearing_noise) ** 2 + SENSING.size_noise**-2)  # a variance, 1 m away
+    depth = (depth + SENSING.depth_noise**2 / (np.vecdot(rays, rays) + 1))[:, None, None]
     noise = depth * rays[:, :, None] * rays[:, None] + SENSING.bearing_noise**2 * _EYE
     return Readings(positions, noise, np.full((len(rays), 1), SENSING.walking_speed**2))
 

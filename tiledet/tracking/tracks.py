@@ -75,7 +75,9 @@ class Tracks(Generic[Motion]):
     def take(self, sightings: Sightings, readings: Readings, camera: int = 0, age: float = 0.0) -> Found:
         """Continue tracks and start new ones, from a frame that was taken `age` seconds before the moment."""
         rows, columns, walk = self._match(sightings, readings, camera, age)
-        self.people.motion.correct(rows, readings[columns], walk, age)
+        matched = readings[columns]
+        matched.noise.T[:] /= sightings.scores[columns] ** self.matching.blur
+        self.people.motion.correct(rows, matched, walk, age)
         is_new = sightings.scores >= self.believing.start
         is_new[columns] = False
         found = Found(rows, columns, walk, is_new.nonzero()[0])
