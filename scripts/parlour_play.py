@@ -13,12 +13,19 @@ from tiledet.synth.composer import Composer
 from tiledet.synth.play import play
 
 SECONDS, FPS = 16, 5
-ROLES = [
-    [(0, (0.4, 0.6)), (1, (0.4, 0.6)), (3, (2.4, 0.6)), (4, (2.4, 0.6)), (6, (0.4, 0.6)), (16, (0.4, 0.6))],
-    [(7, "left"), (12, "left")],
+STREET, HALL = (0.4, 0.6), (2.4, 0.6)
+GUEST = [
+    (0, STREET),
+    (1, STREET),
+    (3, HALL),
+    (4.4, "left"),
+    (10, "left"),
+    (11.4, HALL),
+    (13.4, STREET),
+    (16, STREET),
 ]
 DOOR = {"id": "door", "start": [1.4, 0], "end": [1.4, 1.5], "left": "out", "right": "in"}
-CHANGES = {2 * FPS: "in", 5 * FPS: "out", 7 * FPS: "sits", 12 * FPS: "rises"}  # by frame
+CHANGES = {round(time * FPS): what for time, what in {2: "in", 4.4: "sits", 10: "rises", 12.4: "out"}.items()}
 BITS, BLOCK = 7, 4  # the frame's number, in squares of so many pixels in its top left corner
 
 
@@ -32,7 +39,7 @@ def write_play(model: Path, folder: Path) -> Path:
         scene, tile_floor(scene, **recipe["tiling"]).tiles, **recipe["people"], full_size=True
     )
     with video_writer(folder / "play.mp4", FPS) as append:
-        for number, shot in enumerate(play(composer, ROLES, SECONDS, FPS)):
+        for number, shot in enumerate(play(composer, [GUEST], SECONDS, FPS)):
             shot.image[:BLOCK, : BITS * BLOCK] = 255 * (number >> np.arange(BITS) & 1).repeat(BLOCK)[:, None]
             append(shot.image)
     return folder / "play.mp4"

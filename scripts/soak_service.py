@@ -263,10 +263,14 @@ def main() -> int:
             (not leaks, f"{leaks} passwords in the log, the store and MQTT"),
             (status == 0, f"SIGTERM gave status {status}"),
         ]
+        log = (rig.folder / "log").read_text()
     print(f"The service took {share:.0%} of a core for {len(CAMERAS)} cameras at {FPS} frames a second.")
     for has_passed, finding in checks:
         print("ok    " if has_passed else "FAILED", finding)
-    return int(not all(has_passed for has_passed, _ in checks))
+    if all(has_passed for has_passed, _ in checks):
+        return 0
+    print(log, file=sys.stderr)
+    return 1
 
 
 if __name__ == "__main__":
