@@ -9,6 +9,7 @@ and when. Exits with 1 if any check fails.
 
 import argparse
 import json
+import signal
 import sqlite3
 import statistics
 import sys
@@ -78,7 +79,10 @@ class Rig:
     def start_service(self) -> None:
         command = [Path(sys.executable).with_name("tiledet"), "serve", "site.yaml", "--port", str(self._port)]
         with (self.folder / "log").open("a") as log:
-            self.service = psutil.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+            # In a session of its own, as under systemd, it is not scheduled as one with the cameras.
+            self.service = psutil.Popen(
+                command, cwd=self.folder, stdout=log, stderr=log, start_new_session=True
+            )
         self._cleanup.callback(lambda process=self.service: process.poll() is None and process.kill())
 
     def start_camera(self, name: str) -> None:
@@ -227,6 +231,7 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--faults", type=int, default=10, help="of each kind")
     args = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that nothing is left running
 
     with ExitStack() as cleanup:
         rig = Rig(Path(cleanup.enter_context(tempfile.TemporaryDirectory())), args.model, cleanup)

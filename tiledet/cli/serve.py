@@ -60,7 +60,8 @@ def _serve(args: Namespace) -> None:
         service.start()
         app = create_app(service, password=password, hosts=[host, "localhost"])
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # Requests queue by design.
-        Thread(target=create_server(app, sockets=[listener], **SERVER).run, daemon=True).start()
+        # The server has its own handle on the socket, and ends with the process.
+        Thread(target=create_server(app, sockets=[listener.dup()], **SERVER).run, daemon=True).start()
         print(f"http://{host}:{port}/", flush=True)
         try:
             service.wait()
