@@ -30,6 +30,10 @@ MIDDLE = """
 const { x, y, width, height } = document.querySelector(arguments[0]).getBoundingClientRect();
 return [x + width / 2, y + height / 2];
 """
+IDLE = """
+const check = () => (document.body.ariaBusy === "false" ? arguments[0]() : setTimeout(check, 10));
+check();
+"""
 TEXTS = "return [...document.querySelectorAll(arguments[0])].map((each) => each.textContent)"
 
 
@@ -59,10 +63,10 @@ class Page:
         self.browser, self.camera, self.clock = browser, camera, time.time()
 
     def wait(self):
-        self.until(lambda: self.all("body[aria-busy=false]"))
+        self.browser.execute_async_script(IDLE)
 
     def until(self, condition):
-        WebDriverWait(self.browser, 60, 0.02, [StaleElementReferenceException]).until(lambda _: condition())
+        WebDriverWait(self.browser, 120, 0.2, [StaleElementReferenceException]).until(lambda _: condition())
 
     def reload(self):
         self.browser.refresh()
@@ -149,10 +153,18 @@ def browser():
     options = ChromeOptions()
     options.binary_location = program
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    for flag in ("headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "window-size=1440,900"):
+    for flag in (
+        "headless",
+        "no-sandbox",
+        "disable-gpu",
+        "disable-dev-shm-usage",
+        "window-size=1200,900",
+        "renderer-process-limit=1",
+    ):
         options.add_argument(f"--{flag}")
     options.add_argument(f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}")  # offline
     with Chrome(options, ChromeService(driver)) as chrome:
+        chrome.set_script_timeout(120)
         yield chrome
 
 

@@ -234,9 +234,9 @@ def test_what_setup_saw_is_shown_accepted_and_kept_in_place(open_page, scene, ca
     page.save()
     saved = load_scene(scene)
     assert [(seat.id, seat.position) for seat in saved.room.seats] == [("S1", (1, 1))]
-    seen = np.array([*saved.room.walked, *(seat.position for seat in saved.room.proposed_seats)])
-    assert seen == pytest.approx(
-        saved.camera.to_floor(camera.project([(3, 1, 0), (3.5, 2, 0), (2, 3, 0)])), abs=0.01
+    seen = [*((*each, 0) for each in saved.room.walked), (*saved.room.proposed_seats[0].position, 0.45)]
+    assert saved.camera.project(seen) == pytest.approx(
+        camera.project([(3, 1, 0), (3.5, 2, 0), (2, 3, 0.45)]), abs=0.5
     )
     page.press("#tool-select")
     page.press("#accept-all")

@@ -3,17 +3,15 @@
 import json
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from tiledet.editor.mark_fit import USUAL_FOV, bearings, camera_from_marks, departures
+from tiledet.editor.mark_fit import USUAL_FOV, camera_from_marks, departures
 from tiledet.editor.marks import CameraValues, Marks
 from tiledet.errors import InputError
 from tiledet.scene.calibration import check_pose, has_pose
 from tiledet.scene.camera import Camera
 from tiledet.scene.floor_points import WORST_MISS, WrongPoint, camera_from_points, misses
-from tiledet.scene.room import Room
 from tiledet.scene.scene import Mounting
 
 WORST_DEPARTURE = 5  # standard errors: a person a fifth too tall, or a long edge two degrees off
@@ -59,7 +57,7 @@ def is_mounting(values: object) -> bool:
 
 def as_mounting(camera: Camera) -> CameraValues:
     """The camera as a mounting, which keeps any lens that an ideal one would not match."""
-    heading, roll = bearings(camera)
+    heading, roll = _bearings(camera)
     values = {
         "position": camera.centre.round(2).tolist(),
         "heading_deg": round(heading, 1),
@@ -78,6 +76,14 @@ def fit_camera(marks: Marks, size: Size) -> Fitted:
     """Four floor points overrule all other marks, since they are measured and fix the axes too."""
     text = marks.model_dump_json(include=set(Marks.model_fields))
     return _fit_camera(text, size) if marks.fit.is_on else Fitted()
+
+
+def in_place_of(camera: Camera, other: Camera) -> Camera:
+    """`camera`, over the foot of `other` and with its heading."""
+    position, heading = (*other.centre[:2], camera.centre[2]), _bearings(other)[0]
+    return camera.placed(
+        position=position, heading_deg=heading, tilt_deg=camera.tilt_deg, roll_deg=camera.roll_deg
+    )
 
 
 def disagreement(camera: Camera, marks: Marks) -> str | None:
@@ -99,31 +105,6 @@ def stray_marks(camera: Camera, marks: Marks) -> np.ndarray:
     return np.abs(departures(camera, marks.marks)).max(1) > WORST_DEPARTURE
 
 
-def carried(room: Room, old: Camera, new: Camera) -> dict[str, Any]:
-    """Where people were seen to walk and sit, moved so that `new` shows it at the pixels where `old` did."""
-
-    def moved(points: list) -> np.ndarray:
-        return new.to_floor(old.project(np.pad(np.reshape(points, (-1, 2)), ((0, 0), (0, 1))))).round(2)
-
-    def is_near(points: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(points - new.centre[:2], axis=1) < 1000
-
-    walked, before = moved(room.walked), [seat.position for seat in room.proposed_seats]
-    facings = np.radians([seat.facing_deg for seat in room.proposed_seats])
-    seats = moved(before)
-    fronts = moved(
-        [(x + np.cos(a) / 2, y + np.sin(a) / 2) for (x, y), a in zip(before, facings, strict=True)]
-    )
-    facings = np.angle((fronts - seats) @ [1, 1j], deg=True).round() % 360
-    return {
-        "walked": walked[is_near(walked)].tolist(),
-        "proposed_seats": [
-            {"position": seat.tolist(), "facing_deg": facing} if is_seen else {}
-            for seat, facing, is_seen in zip(seats, facings, is_near(seats) & is_near(fronts), strict=True)
-        ],
-    }
-
-
 @lru_cache(maxsize=8)
 def _posed_camera(text: str, size: Size) -> Camera:
     camera = build_camera(json.loads(text), size)
@@ -143,7 +124,7 @@ def _fit_camera(text: str, size: Size) -> Fitted:
             return Fitted()
         optics = replace(lens, rotation=start.rotation, translation=start.translation) if lens else start
         camera, doubt = camera_from_marks(marks.marks, optics, fit_lens=lens is None)
-        return Fitted(camera, round(min(doubt, 10), 3), disagreement(camera, marks))
+        return Fitted(camera, round(float(np.fmin(doubt, 10)), 3), disagreement(camera, marks))
     except WrongPoint as error:
         index = marks.known[error.index]  # The page numbers the points that lack a place too.
         problem = WrongPoint(index, np.array(marks.points[index].pixel), error.camera)
@@ -160,6 +141,13 @@ def _start_and_lens(marks: Marks, size: Size) -> tuple[Camera, Camera | None]:
     is_fisheye = marks.fit.lens == "fisheye"
     ideal = Mounting(position=(0, 0, 0), tilt_deg=0, fov_deg=marks.fit.fov_deg, fisheye=is_fisheye)
     return start, _bare(ideal.camera(size))
+
+
+def _bearings(camera: Camera) -> tuple[float, float]:
+    """Heading and roll in degrees. Straight down, the heading is that of the picture's top, with no roll."""
+    overhead = camera.tilt_deg > 89.99
+    x, y, _ = -camera.rotation[1] if overhead else camera.rotation[2]
+    return float(np.degrees(np.arctan2(y, x))), 0.0 if overhead else camera.roll_deg
 
 
 def _bare(camera: Camera) -> Camera:

@@ -26,6 +26,8 @@ from tiledet.scene.furniture import obstacle_mesh
 from tiledet.scene.room import MeshFile, Room
 from tiledet.scene.scene import VIEW_KEYS, Mounting, parse_scene, read_room, scene_text
 
+DOUBTFUL = 0.25  # a `distance_error` at which more marks are asked for
+
 
 class Draft(Marks):
     room: Room
@@ -137,6 +139,8 @@ def _check_camera(draft: Draft, size: tuple[int, int]) -> str | None:
     mismatch = disagreement(build_camera(draft.camera, size), draft)
     if mismatch and draft.fit.is_on:
         raise InputError(f"{mismatch}: fit it again")
+    if (draft.room.distance_error or 0) > DOUBTFUL and draft.marks:
+        return "the marks leave distances uncertain: add parallel lines, or people near and far"
     return mismatch
 
 

@@ -24,20 +24,19 @@ SIZE_SPREAD, LEAN_SPREAD, EDGE_SPREAD, LENGTH_SPREAD = 0.04, 0.04, 0.004, 0.01
 CLICK_SPREAD = 0.002  # of the picture's longer side
 # How far the truth may be from the start in tilt and roll (degrees), log height, log zoom and bulge.
 NEAR_START, NEAR_GUESS = np.array([6, 3, 0.3, 0.3, 0.3]), np.array([60, 10, 3, 0.5, 0.3])
+NINE_IN_TEN = 1.645  # standard errors
 USUAL_FOV = 70.0
 REACH = 8  # camera heights: the floor on which the doubt is measured
 
 
 def camera_from_marks(marks: Sequence[Mark], start: Camera, fit_lens: bool) -> tuple[Camera, float]:
-    """The camera, and the standard error of a distance on the floor, as a share.
+    """The camera, and the share that nine in ten distances on the floor are good to.
 
-    A `start` with a pose keeps its foot and its heading. One without stands over the origin and faces +Y.
+    It stands over the origin and faces +Y, since marks say nothing of either. `start` may lack a pose.
     """
     if has_pose(start):
-        foot, heading, roll = start.centre[:2], *bearings(start)
-        prior, spread = np.array([start.tilt_deg, roll, np.log(start.centre[2]), 0, 0]), NEAR_START
+        prior, spread = np.array([start.tilt_deg, start.roll_deg, np.log(start.centre[2]), 0, 0]), NEAR_START
     else:
-        foot, heading = np.zeros(2), 90
         prior, spread = np.array([25, 0, np.log(3), 0, 0]), NEAR_GUESS
     # A lens that already bends lines keeps its curve.
     count = 3 if not fit_lens else 4 if start.fisheye or start.distortion.any() else 5
@@ -47,8 +46,8 @@ def camera_from_marks(marks: Sequence[Mark], start: Camera, fit_lens: bool) -> t
         zoom = np.exp(guess[3:4].sum())
         distortion = lens_of(start.size, 0, guess[4]).distortion if count == 5 else start.distortion
         lens = replace(start, matrix=start.matrix * [zoom, zoom, 1], distortion=distortion)
-        position = (*foot, np.exp(guess[2]))
-        return lens.placed(position=position, heading_deg=heading, tilt_deg=guess[0], roll_deg=guess[1])
+        position = (0, 0, np.exp(guess[2]))
+        return lens.placed(position=position, heading_deg=90, tilt_deg=guess[0], roll_deg=guess[1])
 
     def misfit(guess: np.ndarray) -> np.ndarray:
         return np.append(robust(departures(camera(guess), marks).ravel(), 1), (guess - prior) / spread)
@@ -56,16 +55,16 @@ def camera_from_marks(marks: Sequence[Mark], start: Camera, fit_lens: bool) -> t
     # The start may be so wrong that the marked feet lie above its horizon.
     others = product([3, 10, 20, 35, 55, 80], np.log([1.5, 2.5, 4, 8]))
     guesses = [prior, *(np.array([tilt, prior[1], height, *prior[3:]]) for tilt, height in others)]
-    bounds = np.array([[-90, -360, -2.2, -2, -1e-9], [120, 360, 5.02, 2, 1.2]])[:, :count]
+    bounds = np.array([[-89, -360, -2.2, -2, -1e-9], [89.9, 360, 5.02, 2, 1.2]])[:, :count]
     fits = [
-        least_squares(misfit, guess, bounds=bounds, x_scale=spread, max_nfev=30, ftol=1e-4)
+        least_squares(misfit, guess.clip(*bounds), bounds=bounds, x_scale=spread, max_nfev=30, ftol=1e-4)
         for guess in sorted(guesses, key=lambda guess: (misfit(guess) ** 2).sum())[:2]
     ]
     fit = min(fits, key=lambda each: each.cost)
     # A hundredth of a standard error along each axis of the fit's covariance.
     strengths, axes = np.linalg.eigh(fit.jac.T @ fit.jac)
     neighbours = [camera(fit.x + 0.01 * step) for step in axes.T / np.sqrt(strengths)[:, None]]
-    return camera(fit.x), 100 * _distance_change(camera(fit.x), neighbours)
+    return camera(fit.x), NINE_IN_TEN * 100 * _distance_change(camera(fit.x), neighbours)
 
 
 def departures(camera: Camera, marks: Sequence[Mark]) -> np.ndarray:
@@ -99,13 +98,6 @@ def head_last(camera: Camera, marks: Sequence[Mark]) -> np.ndarray:
     ends = np.reshape([mark.ends for mark in marks], (-1, 2, 2))
     rise = camera.rays(ends)[..., 2]
     return np.where((rise[:, 0] > rise[:, 1])[:, None, None], ends[:, ::-1], ends)
-
-
-def bearings(camera: Camera) -> tuple[float, float]:
-    """Heading and roll in degrees. Straight down, the heading is that of the picture's top, with no roll."""
-    overhead = camera.tilt_deg > 89.99
-    x, y, _ = -camera.rotation[1] if overhead else camera.rotation[2]
-    return float(np.degrees(np.arctan2(y, x))), 0.0 if overhead else camera.roll_deg
 
 
 def _splay(camera: Camera, lines: np.ndarray) -> np.ndarray:

@@ -3,16 +3,17 @@
 from pathlib import Path
 from threading import Lock
 
-import numpy as np
 from flask import Flask, Response, abort, request
 
-from tiledet.editor.cameras import as_mounting, build_camera, carried, fit_camera, posed_camera
+from tiledet.editor.cameras import as_mounting, build_camera, fit_camera, in_place_of, posed_camera
+from tiledet.editor.carry import carried
 from tiledet.editor.draft import Draft, Opened, open_draft, plain, save_draft, save_marks
-from tiledet.editor.ground import survey_ground
+from tiledet.editor.ground import at_height, survey_ground
 from tiledet.editor.marks import CameraValues, Marks
 from tiledet.editor.messages import for_page, label
 from tiledet.editor.view import Json, Person, View, draw_view
 from tiledet.editor.web import editor_of, send_picture
+from tiledet.editor.wireframes import finite
 from tiledet.errors import InputError
 from tiledet.formats.frames import read_image
 from tiledet.scene.room import Entry, Point, Room
@@ -32,7 +33,8 @@ class Pick(Seen):
 
 
 class Carry(Seen):
-    saved: Draft
+    old: CameraValues
+    room: Room
 
 
 class Save(Entry):
@@ -79,16 +81,16 @@ def create_app(path: Path) -> Flask:
     def pick() -> Json:
         """The (x, y) at which a pixel's ray is at a given height."""
         asked = Pick.model_validate(request.json)
-        camera = build_camera(asked.camera, opened.size)
-        ray = camera.rays(asked.pixel)
-        with np.errstate(all="ignore"):
-            distance = (asked.height - camera.centre[2]) / ray[2]
-        return {"at": (camera.centre + distance * ray)[:2].tolist() if 0 < distance < 1000 else None}
+        return {"at": finite(at_height(build_camera(asked.camera, opened.size), asked.pixel, asked.height))}
 
     @app.post("/api/fit")
     def fit() -> Json:
-        fitted = fit_camera(Draft.model_validate(request.json), opened.size)
-        return {"camera": fitted.camera and fitted.camera.to_dict(), "distance_error": fitted.distance_error}
+        draft = Draft.model_validate(request.json)
+        fitted = fit_camera(draft, opened.size)
+        camera = fitted.camera
+        if camera and draft.camera and fitted.distance_error is not None:  # Marks fix no axes.
+            camera = in_place_of(camera, build_camera(draft.camera, opened.size))
+        return {"camera": camera and camera.to_dict(), "distance_error": fitted.distance_error}
 
     @app.post("/api/mount")
     def mount() -> Json:
@@ -99,10 +101,8 @@ def create_app(path: Path) -> Flask:
     @app.post("/api/carry")
     def carry() -> Json:
         asked = Carry.model_validate(request.json)
-        old, new = (
-            build_camera(each, opened.size) for each in (asked.saved.camera or asked.camera, asked.camera)
-        )
-        return carried(asked.saved.room, old, new)
+        old, new = (build_camera(each, opened.size) for each in (asked.old, asked.camera))
+        return {"room": carried(asked.room, old, new)}
 
     @app.post("/api/save")
     def save() -> Json:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from tiledet.editor.cameras import as_mounting, fit_camera, posed_camera, stray_marks
 from tiledet.editor.draft import Draft, Opened
+from tiledet.editor.ground import height_over
 from tiledet.editor.mark_fit import head_last
 from tiledet.editor.marks import FloorPoint, Mark
 from tiledet.editor.messages import for_page
@@ -40,7 +41,9 @@ def draw_view(asked: View, opened: Opened) -> Json:
     items = draw_room(draft.room, camera, opened.path.parent, opened.version)
     problems = [fitted.problem, *(item.get("problem") for item in items["obstacles"])]
     items["obstacles"] = [item | {"problem": "problem" in item} for item in items["obstacles"]]
-    points = [camera and _point(point, camera) for point in draft.points]
+    # Points that are about to give the camera new axes cannot be judged in its old ones.
+    is_judged = len(draft.known) >= 4 or not draft.fit.is_on
+    points = [_point(point, camera) if camera and is_judged else None for point in draft.points]
     if fitted.problem:  # Under a fit that fails, a point's error says nothing of the point.
         points = [
             each and each | {"is_off": index == fitted.wrong_point} for index, each in enumerate(points)
@@ -82,7 +85,5 @@ def _mark(mark: Mark, camera: Camera) -> Json:
         return {"metres": finite(np.linalg.norm(far - near))}
     if mark.kind != "figure" or not np.isfinite(near).all():
         return {}
-    ray = camera.rays(ends[1])
-    height = camera.centre[2] + ray[2] * np.linalg.norm(near - camera.centre[:2]) / np.linalg.norm(ray[:2])
     figure = draw_person(tuple(near), mark.metres or PERSON_HEIGHT, camera)
-    return {"metres": finite(height), "figure": figure["picture"]["edges"]}
+    return {"metres": finite(height_over(camera, ends[1], near)), "figure": figure["picture"]["edges"]}

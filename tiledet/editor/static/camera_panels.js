@@ -42,7 +42,7 @@ export class CameraPanel extends Panel {
       row("X and Y (m)", coordinate("camera-x", 0), coordinate("camera-y", 1)),
       ...this.form(hasLens ? angles : { ...angles, fov_deg, fisheye }, read, write),
       html("p", {}, "Tilt is 0° when level and 90° straight down. A heading of 90° looks along +Y."),
-      hasLens && html("p", {}, "The lens keeps its calibration."),
+      hasLens && html("p", {}, "The lens stays as it is, with its distortion."),
       hasLens && this.button("Use an ideal lens instead", useIdealLens, { id: "ideal" }),
     ];
   }
@@ -53,7 +53,11 @@ export class CameraPanel extends Panel {
     const { position, tilt_deg, fov_deg, fisheye } = view.camera;
     const lens = `${Math.round(fov_deg)}° wide${fisheye ? ", fisheye" : ""}`;
     const percent = Math.ceil(100 * draft.distance_error);
-    const doubt = percent ? ` Distances are good to about ${percent}%.` : "";
+    const doubt = !percent
+      ? ""
+      : percent > 99
+        ? " Distances are still unknown."
+        : ` Distances may be off by ${percent}%.`;
     return `${position[2].toFixed(2)} m up, tilted ${Math.round(tilt_deg)}° down, ${lens}.${doubt}`;
   }
 }

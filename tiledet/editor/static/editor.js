@@ -4,11 +4,23 @@
 // A place is { key, index } in the draft.
 
 import { Queue, call } from "./api.js";
-import { newUid, same, toServer } from "./drafts.js";
-import { KINDS, gripHeight, handlesOf, kindOf } from "./entries.js";
+import { fromServer, newUid, same, toServer } from "./drafts.js";
+import { KEYS, KINDS, gripHeight, handlesOf, kindOf } from "./entries.js";
 import { rounded } from "./vectors.js";
 
 const evidence = ({ points, marks, fit }) => ({ points, marks, fit });
+
+const contents = (draft) => ({ ...toServer(draft).room, distance_error: null });
+
+/** Gives `draft` the room of `origin`, moved so as to keep its place in the picture. See carry.py. */
+async function carry(origin, draft) {
+  const { room, camera: old } = toServer(origin);
+  const { camera } = draft;
+  const moved = fromServer(same(camera, old) ? { room } : await call("carry", { room, old, camera }));
+  for (const key of KEYS.filter((key) => key in room))
+    draft[key] = moved[key].map((entry, index) => ({ ...entry, uid: origin[key][index].uid }));
+  draft.walked = moved.walked;
+}
 
 export class Editor extends Queue {
   tool = "select";
@@ -26,6 +38,8 @@ export class Editor extends Queue {
   showsWalked = true;
   showsMounting = false;
   isDragging = false;
+  /** For a draft, the one since which only the camera has changed. Carried from there, rounding never adds up. */
+  #origins = new WeakMap();
 
   /** Whether closing the page would lose work. */
   get isChanged() {
@@ -81,12 +95,18 @@ export class Editor extends Queue {
     return this.show(this.draft, selection);
   }
 
-  /** Shows `edit` applied to a copy of the settled draft. `edit` may return a new selection. */
-  async preview(edit) {
-    const draft = structuredClone(this.settled);
+  /**
+   * Shows `edit` applied to a copy of the settled draft. `edit` may return a new selection.
+   * A stroke that `isHalfDrawn` says nothing of the camera yet.
+   */
+  async preview(edit, { isHalfDrawn = false } = {}) {
+    const { settled } = this;
+    const draft = structuredClone(settled);
     const selection = edit(draft);
-    if (draft.fit.is_on && !same(evidence(draft), evidence(this.settled))) await this.#fit(draft);
-    if (!same(draft.camera, this.settled.camera)) await this.#carry(draft);
+    const origin = this.#origins.get(settled) ?? settled;
+    if (same(contents(draft), contents(settled))) this.#origins.set(draft, origin);
+    if (draft.fit.is_on && !isHalfDrawn && !same(evidence(draft), evidence(settled))) await this.#fit(draft);
+    if (draft.camera && origin.camera && !same(draft.camera, settled.camera)) await carry(origin, draft);
     await this.show(draft, Array.isArray(selection) ? selection : this.selection);
     this.say(null);
   }
@@ -101,20 +121,6 @@ export class Editor extends Queue {
     });
     // Floor points bring their own axes, in which the test person's old place may be out of view.
     if (same(draft.marks, this.settled.marks) && !same(draft.camera, this.settled.camera)) draft.person = [];
-  }
-
-  /** Where people were seen is known in the picture, so it stays put there when the camera changes. */
-  async #carry(draft) {
-    const { saved } = this;
-    if (!draft.camera || !(saved.walked?.length || saved.proposed_seats.length)) return;
-    const isBack = same(draft.camera, saved.camera);
-    const moved = isBack ? saved : await call("carry", { saved: toServer(saved), camera: draft.camera });
-    if (saved.walked) draft.walked = moved.walked;
-    for (const seat of draft.proposed_seats)
-      Object.assign(
-        seat,
-        moved.proposed_seats[saved.proposed_seats.findIndex(({ uid }) => uid === seat.uid)],
-      );
   }
 
   /** Makes what is shown one step of the history. */

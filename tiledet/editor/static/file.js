@@ -3,6 +3,7 @@
 
 import { call, fileIdentity, notSaved } from "./api.js";
 import { askAbout, nameOf } from "./conflicts.js";
+import { byId } from "./dom.js";
 import { fromServer, placesOf, toServer } from "./drafts.js";
 import { identify, merge } from "./merge.js";
 
@@ -52,6 +53,7 @@ export async function watchFile(editor) {
 async function follow(editor, next, choices = new Map()) {
   const { file } = await call("open", { version: editor.file.version });
   editor.disputed = undefined;
+  byId("conflict").close();
   if (!file) return true;
   const base = editor.saved;
   const saved = identify(fromServer(file.draft), base, editor.draft);

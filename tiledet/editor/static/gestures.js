@@ -1,5 +1,5 @@
 // What the mouse does in either pane. A press picks a gesture: `drag` takes each move that follows, and
-// `click` runs if there was none.
+// then `drop` runs, or `click` if there was no move.
 
 import { add, chooseTool, closeOutline, moveSelection, update } from "./commands.js";
 import { same } from "./drafts.js";
@@ -44,7 +44,7 @@ export function listen(editor, pane) {
     };
     pane.follow(down, onDrag, (dragged) => {
       lastClick = dragged ? null : down;
-      if (!dragged) editor.run(() => gesture?.click?.());
+      editor.run(() => (dragged ? gesture?.drop : gesture?.click)?.());
       editor.run(async () => {
         editor.isDragging = false;
         editor.settle();
@@ -173,8 +173,14 @@ function addMark(editor, pane, press) {
     parallel: { group: openGroup(editor.draft) },
   };
   const mark = (at) => ({ kind, ends: [press.at, at].map(rounded), ...details[kind] });
+  let edit;
   return {
-    drag: ({ at }) => editor.preview((draft) => [add(draft, "marks", mark(at))]),
+    drag: ({ at }) =>
+      editor.preview((edit = (draft) => [add(draft, "marks", mark(at))]), { isHalfDrawn: true }),
+    drop: async () => {
+      await editor.show(editor.settled, []); // If the mark is refused, no half-drawn one stays.
+      await editor.preview(edit);
+    },
     click: () => editor.say("Hold the button down, and drag from one end to the other.", true),
   };
 }

@@ -45,7 +45,7 @@ const TOOLS = {
   ],
   parallel: [
     "Parallel lines",
-    "Drag along one line on the floor, then along another that is parallel to it.",
+    "Drag along a level line, such as a floorboard or a table's edge, then along a parallel one far from it.",
   ],
   length: ["Known length", "Drag between two spots of floor, then type how far apart they are."],
   point: [
@@ -93,7 +93,9 @@ function onKey(event) {
   if (!command || isTyping || byId("conflict").open) return;
   event.preventDefault();
   document.activeElement.blur();
-  editor.run(command);
+  // In a field, Esc drops only what was typed.
+  if (!(event.key === "Escape" && event.target.matches("input") && !editor.refusals.size))
+    editor.run(command);
 }
 
 function draw() {

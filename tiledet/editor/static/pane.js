@@ -90,6 +90,6 @@ export class Pane extends Viewport {
 
 /** In the picture near furniture covers far. Otherwise the small stay within reach, on top of the large. */
 function backToFront(a, b) {
-  const [first, second] = [a, b].map(({ key, depth }) => [...FURNITURE, "person"].includes(key) && depth > 0);
+  const [first, second] = [a, b].map(({ key, depth }) => FURNITURE.includes(key) && depth > 0);
   return first - second || (first ? b.depth - a.depth : b.area - a.area);
 }
