@@ -66,6 +66,7 @@ def test_other_unusable_arguments_are_input_errors(detector, model):
         lambda: detector.stream()(view, "noon"),
         lambda: detector.stream()(view, np.nan),
         lambda: tiledet.load(None),
+        lambda: tiledet.load("missing.tiledet"),
         lambda: tiledet.load(model, min_score=50),
     ):
         with pytest.raises(InputError):

@@ -40,7 +40,10 @@ def load(
         raise InputError(f"a model is given by its path, not as {path!r}")
     if not 0 <= min_score <= 1:
         raise InputError(f"min_score must lie between 0 and 1, not {min_score}")
-    module, scene = read_model(path)
+    try:
+        module, scene = read_model(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
     try:
         module.to(device)
     except (RuntimeError, AssertionError) as error:
