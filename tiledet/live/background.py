@@ -14,9 +14,7 @@ MAP_SIDE = 256  # of the picture in which boxes are painted
 
 @dataclass(frozen=True)
 class BackgroundSettings:
-    steady_memory: float = 12.0  # s in which a cell that holds still follows the frames
-    restless_memory: float = 60.0  # s, for one that keeps changing
-    longest_step: float = 5.0  # s that one frame may stand for
+    memory: float = 12.0  # s in which a cell follows the frames
     changed: float = 0.035  # in tone
     relit_share: float = 0.4  # of the free cells: when more have changed it is the light
     margins: tuple[float, float] = (0.2, 0.08)  # shares of a box's width and height that are spared around it
@@ -61,11 +59,7 @@ class Background:
             covered = self._covered(people.at_least(DEFAULT_MIN_SCORE).boxes.numpy())
             free = open_before & ~covered
         self._was_covered = covered
-        memories = np.where(
-            restless, np.float32(settings.restless_memory), np.float32(settings.steady_memory)
-        )
-        rates = np.float32(1) if is_relit else 1 - np.exp(-min(elapsed, settings.longest_step) / memories)
-        self.look.blend(look, free * rates)
+        self.look.blend(look, free * np.float32(1 if is_relit else 1 - np.exp(-elapsed / settings.memory)))
         self._relight_hidden(free, known)
 
         self._things.note(covered, restless, elapsed)
