@@ -43,3 +43,9 @@ def test_a_quiet_room_whose_codec_repeats_frames_is_not_frozen():
     for index, frame in enumerate(turning):
         frame[32:42, 64:74] = 40 * index  # a head
     assert not frozen_at(frame for frame in turning for _ in range(20))
+
+
+def test_a_recording_that_loops_is_not_frozen():
+    walking = [cv2.rectangle(VIEW.copy(), (x, 30), (x + 8, 90), (0, 0, 0), -1) for x in (60, 66, 72)]
+    assert not frozen_at(walking * 40)
+    assert not frozen_at(noisy(3) * 40)

@@ -16,6 +16,7 @@ MAP_SIDE = 256  # of the picture in which boxes are painted
 class BackgroundSettings:
     memory: float = 12.0  # s in which a cell follows the frames
     changed: float = 0.035  # in tone
+    grain: float = 0.002  # in tone, which each grey level of noise adds to that
     relit_share: float = 0.4  # of the free cells: when more have changed it is the light
     margins: tuple[float, float] = (0.2, 0.08)  # shares of a box's width and height that are spared around it
     neighbourhood: tuple[int, int] = (41, 21)  # cells, across and down: a few people wide
@@ -38,10 +39,12 @@ class Background:
         self._was_covered = np.zeros_like(search.cell_in_frame)
         self._things = Things(self._covered)
 
-    def update(self, image: np.ndarray, look: Look, people: Detections, elapsed: float) -> bool:
+    def update(
+        self, image: np.ndarray, look: Look, people: Detections, elapsed: float, noise: float = 0.0
+    ) -> bool:
         """Take in a whole frame and its `look`, outside the `people`, `elapsed` seconds after the last.
 
-        Returns whether the empty view has changed so much that the frame is worth a second search.
+        `noise` is in grey levels. Returns whether so much was learned that a second search is worth while.
         """
         settings, boxes = self._settings, people.boxes.numpy()
         covered = self._covered(boxes)
@@ -50,7 +53,8 @@ class Background:
         free = open_before & ~covered
         colours, known = look.colours, self.look.colours
         changed, restless = (
-            np.abs(colours - other).mean(0) > settings.changed for other in (known, self._previous)
+            np.abs(colours - other).mean(0) > settings.changed + settings.grain * noise
+            for other in (known, self._previous)
         )
         self._previous = colours
         is_relit = np.count_nonzero(changed & free) > settings.relit_share * np.count_nonzero(free)

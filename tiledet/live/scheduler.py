@@ -108,8 +108,8 @@ class Scheduler:
             return self._search(image).people
         people, look = self._search(image, self._background.look)
         suspects = people.at_least(self._schedule.suspect_score)
-        assert look
-        if self._background.update(image, look, suspects, elapsed):
+        assert look and self._inspection.light
+        if self._background.update(image, look, suspects, elapsed, self._inspection.light.noise):
             return self._search(image, self._background.look).people
         return people
 

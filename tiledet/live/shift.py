@@ -18,6 +18,7 @@ __all__ = ["CameraMoved", "ShiftWatch", "View", "steadied"]
 # Shares of the picture's diagonal, for a shift; and of its size, for a turn or a zoom:
 MAX_DRIFT = 0.05
 LEEWAY = 1.1  # so that a drift of just that much is followed, however it is measured
+LEEWAY_BACK = 1.03  # so that a camera that sways about the limit does not flap
 TREMBLE = 0.001  # Training covers this much, and resampling the frame for it would only blur.
 REACH = 0.1  # of the search: the limit of a shift, and what those of a turn and a zoom add in a corner
 
@@ -128,10 +129,10 @@ class ShiftWatch:
     def _judge(self, frame: np.ndarray, last: View) -> tuple[View, Patches]:
         aligned = self._fine.aligned(frame, last.motion)
         fit = self._fine.follow(aligned, last.motion)
-        view = fit and self._view_of(last.framing, fit, last.frame_size)
+        view = fit and self._view_of(last.framing, fit, last)
         # After a zoom or a crop, the landmarks in the middle are still about where they were.
         if fit is None or (fit.support < 0.5 and self._would_change(last, fit)):
-            view = self._seek(frame, last.frame_size) or view
+            view = self._seek(frame, last) or view
         if view is None:
             patches = self._likeness(aligned)
             is_lost = self._fine.are_enough and patches.show_another_view
@@ -144,17 +145,18 @@ class ShiftWatch:
         is_guess = last is not self._view and not has_same_aspect(last.frame_size, self._size)
         return is_guess or last.problem is not None or last.distance(fit.motion) > TREMBLE
 
-    def _seek(self, frame: np.ndarray, frame_size: tuple[int, int]) -> View | None:
-        framings = _framings(self._size, frame_size)
+    def _seek(self, frame: np.ndarray, last: View) -> View | None:
+        framings = _framings(self._size, last.frame_size)
         for landmarks in (self._fine, self._coarse):
             fits = [(framing, fit) for framing in framings if (fit := landmarks.seek(frame, framing, REACH))]
             if fits:
-                return self._view_of(*max(fits, key=lambda pair: pair[1].support), frame_size)
+                return self._view_of(*max(fits, key=lambda pair: pair[1].support), last)
         return None
 
-    def _view_of(self, framing: np.ndarray, fit: Fit, frame_size: tuple[int, int]) -> View:
+    def _view_of(self, framing: np.ndarray, fit: Fit, last: View) -> View:
+        frame_size, leeway = last.frame_size, LEEWAY if last.problem is None else LEEWAY_BACK
         shift, deformation = View(self._size, frame_size, framing, fit.motion).drift
-        limit, diagonal, problem = MAX_DRIFT * LEEWAY, np.hypot(*self._size), None
+        limit, diagonal, problem = MAX_DRIFT * leeway, np.hypot(*self._size), None
         if abs(shift) > limit * diagonal:
             problem = (
                 f"the camera has moved by {abs(shift):.0f} px; the limit is {MAX_DRIFT * diagonal:.0f} px"
