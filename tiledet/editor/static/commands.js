@@ -118,10 +118,11 @@ export function acceptSeats(editor, places = editor.selection) {
 /** From here on the camera follows the points and marks. */
 export async function fitCamera(editor) {
   await editor.change((draft) => void (draft.fit.is_on = true));
-  const { camera } = await call("fit", toServer(editor.draft));
+  const { camera, distance_error } = await call("fit", toServer(editor.draft));
   const [problem] = editor.view.problems;
   if (problem || !camera) throw new Error(problem ?? "A fit needs four floor points, or a person marked.");
-  if (!same(camera, editor.draft.camera)) await editor.change((draft) => void (draft.camera = camera));
+  if (!same(camera, editor.draft.camera))
+    await editor.change((draft) => void Object.assign(draft, { camera, distance_error }));
   editor.showsMounting = false;
   await chooseTool(editor, "camera");
   const known = editor.draft.points.filter(({ floor }) => !floor.includes(null)).length;

@@ -155,7 +155,7 @@ async function addPoint(editor, pane, press) {
 
 async function dragPersonOrAddPoint(editor, pane, press) {
   const { drag } = (await dragEntries(editor, pane, press)) ?? {};
-  return { drag, click: () => addPoint(editor, pane, press) };
+  return { drag, click: () => press.isRepeat || addPoint(editor, pane, press) };
 }
 
 async function dragPoint(editor, pane, place) {

@@ -103,7 +103,6 @@ function draw() {
   byId("message").className = editor.message?.isError ? "error" : "";
   if (!editor.view) return;
   document.body.dataset.tool = editor.tool;
-  document.body.classList.toggle("calibrating", editor.isCalibrating);
   document.title = `${editor.isChanged ? "• " : ""}tiledet: ${editor.file.name}`;
   byId("name").textContent = editor.file.name;
   byId("state").textContent = editor.isChanged ? "Unsaved changes" : "";

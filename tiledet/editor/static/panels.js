@@ -12,7 +12,7 @@ class Problems extends Panel {
     const { trouble, disputed, file, view, draft, saved } = this.editor;
     const problems = [
       trouble,
-      disputed && "The file has changed in a way that this page has too. Press Save to choose.",
+      disputed && "The page and the file disagree. Press Save to choose.",
       ...view.problems,
       !view.problems.length && same(toServer(draft), toServer(saved)) && file.problem,
     ];
@@ -142,10 +142,12 @@ class Contents extends Panel {
 /** The buttons above the picture, which show the empty view or a frame with people. */
 class Frames extends Panel {
   layout() {
-    return this.editor.file.frames.length > 0 && this.editor.file.frames;
+    const { file, tool } = this.editor;
+    return (file.frames.length > 0 || tool === "figure") && file.frames;
   }
 
   build(frames) {
+    if (!frames.length) return ["To see people, put pictures in the scene's folder “people” and reload."];
     return [null, ...frames].map((frame, number) => {
       const button = this.button(frame ? `${number}` : "Empty", (editor) => (editor.frame = frame), {
         title: frame ? "A frame with people" : "The view without people",
