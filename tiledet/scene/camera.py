@@ -5,11 +5,10 @@ x right, y down, z forward, and pixel centres at whole numbers.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
-from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
 
@@ -111,7 +110,7 @@ class Camera:
                 scale = np.where(z > 0, 1 / z, np.nan)
                 radius = off_axis * scale
             scale = np.where(radius <= self._reach, scale, np.nan)
-            x, y, gain = x * scale, y * scale, self._gain(radius)
+            x, y, gain = x * scale, y * scale, _gain(self._coefficients, self.fisheye, radius)
             dx, dy = self._decentring(x, y)
             return np.stack([x * gain + dx, y * gain + dy], -1) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
@@ -120,7 +119,7 @@ class Camera:
         bent = (np.asarray(pixels, dtype=float) - self.matrix[:2, 2]) @ np.linalg.inv(self.matrix[:2, :2]).T
         bent_x, bent_y = bent[..., 0], bent[..., 1]
         x, y = self._unbend(bent_x, bent_y)
-        if not self.fisheye and self._coefficients[[2, 3, 8, 9, 10, 11]].any():
+        if self._is_decentred:
             # Decentring is small, so each round gains a digit or two.
             for _ in range(5):
                 dx, dy = self._decentring(x, y)
@@ -166,42 +165,49 @@ class Camera:
     def from_dict(cls, values: dict[str, Any]) -> Self:
         return cls(**values)
 
-    # Below, a radius is an ideal lens's: a ray's angle to the axis for a fisheye, else that angle's tangent.
-
     @cached_property
-    def _coefficients(self) -> np.ndarray:
-        return np.pad(self.distortion[:12], (0, 12 - len(self.distortion[:12])))
+    def _coefficients(self) -> tuple[float, ...]:
+        return (*self.distortion.tolist(), *[0.0] * 12)[:12]
 
-    def _gain(self, radius: np.ndarray) -> np.ndarray:
-        """The factor by which the lens stretches a radius."""
-        k, square = self._coefficients, radius * radius
-        if self.fisheye:
-            return polyval(square, [1, *k[:4]])
-        return polyval(square, [1, k[0], k[1], k[4]]) / polyval(square, [1, *k[5:8]])
+    @property
+    def _is_decentred(self) -> bool:
+        return not self.fisheye and any(self._coefficients[2:4] + self._coefficients[8:])
 
     def _decentring(self, x: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
         """The tangential and thin-prism terms."""
-        if self.fisheye:
+        if not self._is_decentred:
             return 0.0, 0.0
-        p1, p2, s1, s2, s3, s4 = self._coefficients[[2, 3, 8, 9, 10, 11]]
+        p1, p2, s1, s2, s3, s4 = self._coefficients[2:4] + self._coefficients[8:]
         square, shear = x * x + y * y, 2 * (p2 * x + p1 * y)
         return x * shear + square * (p2 + s1 + s2 * square), y * shear + square * (p1 + s3 + s4 * square)
 
-    @cached_property
-    def _profile(self) -> tuple[np.ndarray, np.ndarray]:
-        """Radii, and what the lens makes of them, for as long as both rise."""
-        angles = np.linspace(1e-9, np.pi - 1e-6, 16384)
-        radii = angles if self.fisheye else np.tan(angles / 2)
-        with np.errstate(all="ignore"):
-            bent = radii * self._gain(radii)
-            end = np.append(np.diff(bent) > 0, False).argmin() + 1
-        return radii[:end], bent[:end]
-
     @property
     def _reach(self) -> float:
-        return self._profile[0][-1]
+        return _profile(self._coefficients, self.fisheye)[0][-1]
 
     def _unbend(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        radii, bent = self._profile
-        scale = np.interp(np.sqrt(x * x + y * y), bent, radii / bent, right=np.nan)
+        _, bent, shrinkage = _profile(self._coefficients, self.fisheye)
+        scale = np.interp(np.sqrt(x * x + y * y), bent, shrinkage, right=np.nan)
         return x * scale, y * scale
+
+
+# Below, a radius is an ideal lens's: a ray's angle to the axis for a fisheye, else that angle's tangent.
+
+
+def _gain(k: tuple[float, ...], fisheye: bool, radius: np.ndarray) -> np.ndarray:
+    """The factor by which a lens with the coefficients `k` stretches a radius."""
+    s = radius * radius
+    if fisheye:
+        return 1 + s * (k[0] + s * (k[1] + s * (k[2] + s * k[3])))
+    return (1 + s * (k[0] + s * (k[1] + s * k[4]))) / (1 + s * (k[5] + s * (k[6] + s * k[7])))
+
+
+@lru_cache(maxsize=16)  # A fit tries thousands of cameras with few lenses.
+def _profile(k: tuple[float, ...], fisheye: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Radii, what the lens makes of them, and the ratio of the two, for as long as both rise."""
+    angles = np.linspace(1e-9, np.pi - 1e-6, 16384)
+    radii = angles if fisheye else np.tan(angles / 2)
+    with np.errstate(all="ignore"):
+        bent = radii * _gain(k, fisheye, radii)
+        end = np.append(np.diff(bent) > 0, False).argmin() + 1
+    return radii[:end], bent[:end], radii[:end] / bent[:end]
