@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from itertools import count
 
@@ -9,10 +10,11 @@ from tiledet.cli import init
 from tiledet.cli.main import main
 from tiledet.draw import survey
 from tiledet.errors import InputError
-from tiledet.formats.frames import Frame, open_source, read_image, video_writer, write_image
+from tiledet.formats.frames import Frame, Source, open_source, read_image, video_writer, write_image
 from tiledet.scene.calibration import write_calibration
 from tiledet.scene.camera import Camera
 from tiledet.scene.scene import Scene, load_scene
+from tiledet.survey.observation import observe
 
 TRUTH = Camera.mounted(size=(400, 300), position=(0, 0, 4), heading_deg=90, tilt_deg=25, fov_deg=60)
 MOUNTING = ["--camera-height", 4, "--tilt", 25, "--fov", 60]
@@ -31,7 +33,7 @@ def footage(clip, tmp_path_factory):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path, monkeypatch, shape_finder):
     monkeypatch.setattr(survey, "WIDTH", 320)
     return lambda *words: main(["init", *map(str, words), "-o", str(tmp_path)])
 
@@ -41,17 +43,50 @@ def test_a_bare_video_gives_a_scene(run, footage, tmp_path):
     scene = load_scene(tmp_path)
     assert scene.camera.centre[2] == pytest.approx(4, rel=0.1)
     assert cv2.absdiff(scene.background, read_image(footage / "empty.png")).max() < 20
-    assert scene.room.unsure == []
+    room = scene.room
+    assert room.unsure == room.obstacles == room.proposed_seats == [] and 0.03 < room.distance_error < 0.3
+    assert len(room.walked) > 20 and scene.camera.sees(np.insert(room.walked, 2, 1, axis=1)).all()
+    assert [read_image(file).shape for file in (tmp_path / "people").iterdir()][3] == (300, 400, 3)
     assert read_image(tmp_path / "preview.png").shape == (240, 320, 3)
 
 
-def test_a_ros_lens_is_kept_and_walkers_give_its_pose(run, footage, tmp_path):
+def test_a_ros_lens_is_kept_and_people_give_its_pose(run, footage, tmp_path, capsys):
     matrix = TRUTH.resized((800, 600)).matrix.ravel().tolist()
     (tmp_path / "ros.yaml").write_text(f"width: 800\nheight: 600\nK: {matrix}\nD: []\n")
     assert run(footage / "walk.mp4", "--calibration", tmp_path / "ros.yaml") == 0
     camera = load_scene(tmp_path).camera
     np.testing.assert_allclose(camera.matrix, TRUTH.matrix)
-    assert camera.tilt_deg == pytest.approx(25, abs=2)
+    assert camera.tilt_deg == pytest.approx(25, abs=2) and not capsys.readouterr().err
+
+
+def test_a_height_that_people_contradict_is_kept_and_named(run, footage, tmp_path, capsys):
+    assert run(footage / "walk.mp4", "--camera-height", 8, "--tilt", 25, "--fov", 60) == 0
+    warnings = capsys.readouterr().err
+    assert re.search(r"height is given as 8.0 m, but the footage suggests [34]\.\d m", warnings)
+    assert re.search(r"would be 3\.\d m tall", warnings) and "tilt" not in warnings and "view" not in warnings
+    scene = load_scene(tmp_path)
+    assert scene.camera.centre[2] == pytest.approx(8) and scene.room.distance_error is None
+
+
+def test_people_are_found_in_a_picture_on_its_side(clip, shape_finder, tmp_path):
+    for frame in clip(TRUTH, walks=4)[1][::2]:
+        write_image(tmp_path / "upright" / f"{frame.number}.bmp", frame.image)
+        write_image(tmp_path / "turned" / f"{frame.number}.bmp", np.rot90(frame.image, -1))
+    upright, turned = (observe(open_source(tmp_path / name)).people for name in ("upright", "turned"))
+    left, top, right, bottom = upright.boxes.T
+    expected = np.column_stack([300 - bottom, left, 300 - top, right])
+    assert len(upright) > 10 and (turned.leans % 180 == 90).all()
+    assert sorted(turned.boxes.tolist()) == sorted(expected.tolist())
+
+
+def test_footage_that_drifts_too_far_is_refused_before_anything_is_written(run, tmp_path, capsys):
+    wall = cv2.resize(np.random.default_rng(0).integers(110, 255, (30, 60, 3), dtype=np.uint8), (600, 300))
+    with video_writer(tmp_path / "pan.mp4", 5) as write:
+        for step in range(12):
+            write(wall[:, 8 * step : 8 * step + 400])
+    assert run(tmp_path / "pan.mp4", *MOUNTING) == 1
+    assert "pan.mp4: the camera has moved" in capsys.readouterr().err
+    assert [file.name for file in tmp_path.iterdir()] == ["pan.mp4"]
 
 
 def test_an_image_is_taken_as_it_is(run, footage, tmp_path):
@@ -69,18 +104,20 @@ def test_points_show_their_errors_and_a_bad_fit_is_refused(run, footage, tmp_pat
         np.savetxt(tmp_path / "points.csv", table, delimiter=",", header="u,v,x,y", comments="")
         assert run(footage / "empty.png", "--points", tmp_path / "points.csv", "--units", "cm") == status
     output = capsys.readouterr()
-    assert "check point 5" in output.err and output.out.count("off by 0.0 px") == 6
+    assert "point 5 disagrees" in output.err and output.out.count("off by 0.0 px") == 6
     np.testing.assert_allclose(load_scene(tmp_path).camera.centre, TRUTH.centre, atol=1e-4)
 
 
 def test_a_live_source_is_watched_for_a_while(run, footage, tmp_path, monkeypatch):
     empty = read_image(footage / "empty.png")
 
-    def frames():
-        return (Frame(n + 1, n * 10, empty if n <= 6 else 0 * empty) for n in count())
+    class Feed(Source):
+        name, fps, is_live = "the camera", 0.1, True
 
-    source = replace(open_source(footage / "empty.png"), length=None, frames=frames, is_live=True)
-    monkeypatch.setattr(init, "open_source", lambda _: source)
+        def read(self, stop):
+            return (Frame(n + 1, n * 10, empty if n <= 6 else 0 * empty) for n in count())
+
+    monkeypatch.setattr(init, "source_from", lambda _: Feed())
     assert run(0, *MOUNTING) == 0
     np.testing.assert_array_equal(load_scene(tmp_path).background, empty)
 
@@ -91,7 +128,7 @@ def test_nothing_in_the_folder_is_overwritten(run, footage, tmp_path, capsys):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     options = ["--calibration", tmp_path / "calibration.yml", "--background", tmp_path / "empty.png"]
     assert run(footage / "walk.mp4", *options) == 1
-    assert run(footage / "walk.mp4", *options, "--units", "mm") == 0
+    assert run(footage / "empty.png", *options, "--units", "mm") == 0
     before[tmp_path / "scene.yaml"] = (tmp_path / "scene.yaml").read_bytes()
     assert run(footage / "empty.png", *MOUNTING) == 1
     assert all(path.read_bytes() == content for path, content in before.items())
@@ -102,7 +139,7 @@ def test_nothing_in_the_folder_is_overwritten(run, footage, tmp_path, capsys):
 
 
 def test_a_refusal_leaves_a_draft_that_cannot_be_trained_on(run, footage, tmp_path, capsys):
-    assert run(footage / "walk.mp4", "--seconds", 1) == 1
+    assert run(footage / "empty.png") == 1
     assert "tiledet edit" in capsys.readouterr().err
     with pytest.raises(InputError, match="camera: is missing"):
         load_scene(tmp_path)
@@ -112,8 +149,8 @@ def test_a_refusal_leaves_a_draft_that_cannot_be_trained_on(run, footage, tmp_pa
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ([], "one image"),
-        (["--tilt", 20], "--tilt needs"),
+        ([], "shows nobody"),
+        (["--tilt", 20, "--roll", 5], "--roll needs"),
         (["--fov", 180], "needs --fisheye"),
         (["--fov", 30, "--camera-height", 3, "--tilt", -25], "sees no floor"),
     ],

@@ -1,14 +1,26 @@
-"""The picture by which a user judges a new scene."""
+"""The pictures by which a user judges a new scene and its model."""
 
 import cv2
 import numpy as np
 
-from tiledet.draw.style import INK, PAPER, SITTING_COLOUR, STANDING_COLOUR, draw_disc, draw_lines, draw_text
+from tiledet.detections import SITTING
+from tiledet.draw.annotate import draw_furniture
+from tiledet.draw.style import (
+    INK,
+    PAPER,
+    SITTING_COLOUR,
+    STANDING_COLOUR,
+    Colour,
+    draw_disc,
+    draw_lines,
+    draw_text,
+)
 from tiledet.scene.camera import Camera
 from tiledet.scene.outlines import figure
 from tiledet.scene.scene import PERSON_HEIGHT, Scene
 
 WIDTH = 1280  # pixels, on the longer side
+CROP_SIZE = (128, 192)
 HORIZON_COLOUR = (96, 165, 250)
 
 
@@ -27,9 +39,7 @@ def draw_survey(
         marks: pixels (M, 2) and the floor points (M, 2) that they are said to show.
     """
     zoom = WIDTH / max(scene.camera.size)
-    camera = scene.camera.resized((round(scene.camera.size[0] * zoom), round(scene.camera.size[1] * zoom)))
-    image = scene.background if picture is None else picture
-    canvas = cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    camera, canvas = _canvas(scene.camera, scene.background if picture is None else picture)
     _draw_floor(canvas, camera)
     for place in _spread_places(camera) if places is None else places:
         outline = _figure(camera, place, height)
@@ -49,10 +59,47 @@ def draw_survey(
     return canvas
 
 
+def draw_reach(scene: Scene, kinds: np.ndarray, colours: dict[int, Colour]) -> np.ndarray:
+    """The empty view with its furniture, the places walked and sat at, and a tint over `kinds` (h, w)."""
+    camera, canvas = _canvas(scene.camera, scene.background)
+    for kind, colour in colours.items():
+        cover = cv2.resize((kinds == kind).astype(np.float32), camera.size)
+        _tint(canvas, 1.1 - cover, 0.5, colour)
+    canvas = draw_furniture(canvas, scene)
+    for pixel in camera.project(np.insert(np.reshape(scene.room.walked, (-1, 2)), 2, 0, axis=1)):
+        draw_disc(canvas, np.nan_to_num(pixel, nan=-9), 3, STANDING_COLOUR)
+    for seat in scene.room.proposed_seats:
+        if camera.sees(point := (*seat.position, seat.height)):
+            draw_text(canvas, seat.id, camera.project(point), 16, INK, fill=SITTING_COLOUR)
+    return canvas
+
+
+def draw_crop(image: np.ndarray, box: np.ndarray, posture: int) -> np.ndarray:
+    """One detection's xyxy `box` and its surroundings, at `CROP_SIZE`."""
+    low, high = box[:2], box[2:]
+    zoom = 0.8 * (CROP_SIZE / (high - low).clip(1)).min()
+    shift = (CROP_SIZE - zoom * (low + high)) / 2
+    image = cv2.blur(image, (2 * round(0.4 / zoom) + 1,) * 2)
+    crop = cv2.warpAffine(image, np.column_stack([zoom * np.eye(2), shift]), CROP_SIZE, flags=cv2.INTER_CUBIC)
+    (x1, y1), (x2, y2) = zoom * low + shift, zoom * high + shift
+    colour = SITTING_COLOUR if posture == SITTING else STANDING_COLOUR
+    draw_lines(crop, [[(x1, y1), (x2, y1), (x2, y2), (x1, y2)]], colour, closed=True)
+    return crop
+
+
 def describe(camera: Camera) -> str:
     return (
         f"Camera {camera.centre[2]:.2f} m up, tilt {camera.tilt_deg:.1f}, roll {camera.roll_deg:.1f}, "
         f"field of view {camera.fov_deg:.1f} degrees"
+    )
+
+
+def _canvas(camera: Camera, image: np.ndarray) -> tuple[Camera, np.ndarray]:
+    """Both at `WIDTH`."""
+    zoom = WIDTH / max(camera.size)
+    camera = camera.resized((round(camera.size[0] * zoom), round(camera.size[1] * zoom)))
+    return camera, cv2.resize(
+        image, camera.size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     )
 
 

@@ -57,7 +57,7 @@ class Seat(Entry):
     facing_deg: float
     height: FurnitureSize = 0.45
     width: FurnitureSize = 0.47
-    back_height: float = Field(0.9, ge=0, le=3)
+    back_height: float = Field(default=0.9, ge=0, le=3)
     chair: bool = True
 
 
@@ -69,8 +69,8 @@ class Bench(Entry):
     size: tuple[Length, Length]
     facing_deg: float
     height: FurnitureSize = 0.45
-    back_height: float = Field(0.9, ge=0, le=3)
-    places: int | None = Field(None, ge=1, le=200)
+    back_height: float = Field(default=0.9, ge=0, le=3)
+    places: int | None = Field(default=None, ge=1, le=200)
 
     @property
     def seats(self) -> list[Seat]:
@@ -156,8 +156,8 @@ class Area(Entry):
 class Limits(Entry):
     """How many people a place may hold, and for how many seconds each, before an event is raised."""
 
-    capacity: int | None = Field(None, ge=0, le=100_000)
-    longest_stay: float | None = Field(None, gt=0)
+    capacity: int | None = Field(default=None, ge=0, le=100_000)
+    longest_stay: float | None = Field(default=None, gt=0)
 
 
 class Zone(Limits):
@@ -195,8 +195,8 @@ class Room(Entry):
     lines: list[Line] = []
     unsure: list[ImageBox] = []
     proposed_seats: list[Seat] = []
-    walked: list[Point] = Field([], max_length=5000)
-    distance_error: float | None = Field(None, ge=0, le=10)
+    walked: list[Point] = Field(default=[], max_length=5000)
+    distance_error: float | None = Field(default=None, ge=0, le=10)
 
     @property
     def all_seats(self) -> list[Seat]:

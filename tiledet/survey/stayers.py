@@ -6,15 +6,17 @@ import numpy as np
 from tiledet.scene.camera import Camera
 from tiledet.scene.scene import PERSON_HEIGHT
 from tiledet.survey.background import EmptyView
-from tiledet.survey.footage import shrunk
+from tiledet.survey.placement import place
+from tiledet.survey.sightings import Sightings
 
-HOG_SIDE = 1000  # pixels
-HOG_MARGIN = 1.0  # Below it are mostly posts and tripods, which training must see as negatives.
+SHAPED_SCORE = 0.6  # Below it are mostly posts and tripods, which training must see as negatives.
+SIZED = 2.5  # standard errors from the size that a person has there
 
 
-def find_stayers(view: EmptyView, camera: Camera) -> np.ndarray:
-    """xyxy boxes (N, 4) in whole pixels, round what fidgets like a person or is shaped like one."""
-    found = _person_shaped(view.image, camera) + _restless(view.unrest, camera)
+def find_stayers(view: EmptyView, shaped: Sightings, camera: Camera) -> np.ndarray:
+    """xyxy boxes (N, 4) in whole pixels, round what fidgets, or is `shaped` and sized like a person."""
+    is_person = (shaped.scores >= SHAPED_SCORE) & (np.abs(place(camera, shaped).errors) < SIZED)
+    found = [*shaped.boxes[is_person], *_restless(view.unrest, camera)]
     boxes: list[np.ndarray] = []
     for box in sorted(found, key=lambda each: -np.prod(each[2:] - each[:2])):
         if not any((box[:2] >= other[:2]).all() and (box[2:] <= other[2:]).all() for other in boxes):
@@ -38,24 +40,6 @@ def _restless(unrest: np.ndarray, camera: Camera) -> list[np.ndarray]:
         breadth, length = np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(inner))).clip(0))
         if length < 5 * breadth and 0.03 < area * (scale / person) ** 2 < 3:
             boxes.append(box + 0.1 * person * np.array([-1, -1, 1, 1]))
-    return boxes
-
-
-def _person_shaped(image: np.ndarray, camera: Camera) -> list[np.ndarray]:
-    """What OpenCV's stock detector is sure of, at the size that a person has there."""
-    small = shrunk(image, HOG_SIDE)
-    hog = cv2.HOGDescriptor()
-    if small.shape[0] < hog.winSize[1] or small.shape[1] < hog.winSize[0]:
-        return []
-    hog.setSVMDetector(np.asarray(cv2.HOGDescriptor.getDefaultPeopleDetector()))
-    windows, margins = hog.detectMultiScale(small, winStride=(4, 4), padding=(16, 16), scale=1.1)
-    boxes = []
-    for (x, y, width, height), margin in zip(windows, margins, strict=True):
-        # A person fills the middle three quarters of the window's height.
-        box = np.array([x + width / 8, y + height / 12, x + width * 7 / 8, y + height * 11 / 12])
-        box *= image.shape[1] / small.shape[1]
-        if margin > HOG_MARGIN and 0.75 < (box[3] - box[1]) / _person_length(camera, box) < 1.4:
-            boxes.append(box)
     return boxes
 
 

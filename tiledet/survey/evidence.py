@@ -1,0 +1,103 @@
+"""All that footage says about its camera, and how far a camera is from explaining it."""
+
+import numpy as np
+
+from tiledet.detections import STANDING
+from tiledet.scene.camera import Camera
+from tiledet.survey.cues import robust, sceptical
+from tiledet.survey.edges import Edges
+from tiledet.survey.footage import evenly
+from tiledet.survey.placement import Placement, place
+from tiledet.survey.sightings import Sightings, novelty
+
+MAX_SIGHTINGS, MAX_STRIDES = 200, 100
+# Each kind of cue has errors that no amount of it averages out, so it is worth at most so many observations.
+SIZES_WORTH, LEANS_WORTH, ELEVATIONS_WORTH, STRIDES_WORTH = 60, 4, 3, 40
+LEAN_SPREAD, ELEVATION_SPREAD = np.radians([6, 12])
+SPEED_SPREAD = 0.2  # between walkers, as a share
+SHORT_STRIDE, LONG_STRIDE = 0.3, 1.5  # in a person's lengths: less may be the tremble of a box
+
+
+class Evidence:
+    """Sightings of people who average `mean_height`, and the empty view's edges."""
+
+    def __init__(self, people: Sightings, edges: Edges, mean_height: float) -> None:
+        self.edges, self.mean_height = edges, mean_height
+        first, last = _strides(people)
+        self.durations = people.times[last] - people.times[first]
+        self.stride_weights = _capped(novelty(people[first]), STRIDES_WORTH)
+        sample = evenly(len(people), MAX_SIGHTINGS)
+        rows, inverse = np.unique(np.concatenate([first, last, sample]), return_inverse=True)
+        self.people = people[rows]
+        self.first, self.last, _ = np.split(inverse, [len(first), 2 * len(first)])
+        self.weights = _capped(novelty(self.people) * self.people.trust, SIZES_WORTH)
+
+    def misfit(self, camera: Camera, yaw: float, slack: float = 1) -> np.ndarray:
+        """Residuals of all the cues. With more `slack`, edges draw the camera from further off."""
+        placed = place(camera, self.people, self.mean_height)
+        return np.concatenate(
+            [
+                self.bodies_misfit(camera, placed),
+                sceptical(self._speed_errors(placed), self.stride_weights),
+                self.edges.misfit(camera, yaw, slack),
+            ]
+        )
+
+    def bodies_misfit(self, camera: Camera, placed: Placement) -> np.ndarray:
+        """Residuals of people's sizes, leans, and the angles from which they are seen."""
+        people, sines = self.people, -placed.sights[:, 2]
+        upward = camera.project(camera.centre + placed.sights + [0, 0, 1e-3])
+        upward -= camera.project(camera.centre + placed.sights)
+        leans = np.angle(upward @ [1j, -1] * np.exp(-1j * np.radians(people.leans)))
+        # Seen from straight above, a person has no up.
+        leans *= np.sqrt(1 - sines**2) / LEAN_SPREAD
+        elevations = (np.arcsin(sines) - np.radians(people.elevations)) / ELEVATION_SPREAD
+        return np.concatenate(
+            [
+                robust(placed.errors.clip(-8, 8), self.weights),
+                robust(leans, _capped(self.weights * np.isfinite(people.leans), LEANS_WORTH)),
+                robust(elevations, _capped(self.weights * np.isfinite(people.elevations), ELEVATIONS_WORTH)),
+            ]
+        )
+
+    def _speed_errors(self, placed: Placement) -> np.ndarray:
+        """Each stride's log speed against the usual one, so that the frame rate need not be right."""
+        starts, ends = placed.places[self.first], placed.places[self.last]
+        steps, away = (ends - starts) @ [1, 1j], (starts + ends) / 2 @ [1, 1j]
+        # At eye level a distance is far less sure than a bearing, which blurs and lengthens a stride.
+        blur = 2 * (placed.range_spreads[self.first] * np.abs(away)) ** 2
+        share = blur / (np.abs(steps) ** 2 + blur)
+        speeds = np.log(np.abs(steps) / self.durations + 1e-9) - share / 2
+        spreads = np.sqrt(SPEED_SPREAD**2 + share)
+        known = np.isfinite(speeds)
+        if not known.any():
+            return speeds
+        # Unlike the median, this mean of those near it is smooth in the camera.
+        usual = np.median(speeds[known])
+        for _ in range(5):
+            pull = self.stride_weights / (spreads**2 + (speeds - usual) ** 2)
+            usual = np.average(speeds[known], weights=pull[known])
+        return (speeds - usual) / spreads
+
+
+def _strides(people: Sightings) -> tuple[np.ndarray, np.ndarray]:
+    """The first and last sightings of stretches in which someone goes straight ahead at an even pace."""
+    strides = []
+    for track in np.unique(people.tracks):
+        rows = np.flatnonzero((people.tracks == track) & (people.postures == STANDING))
+        for start in range(0, len(rows) - 3, 3):
+            stretch = people[rows[start:]]
+            # A change of size shows a step towards the camera, as a shift shows one across.
+            path = np.column_stack([stretch.centres / stretch.lengths[0], 2 * np.log(stretch.lengths)])
+            travels = np.linalg.norm(path - path[0], axis=1)
+            end = max(3, np.append(travels[:-1] > LONG_STRIDE, True).argmax())
+            progress = (stretch.times - stretch.times[0]) / (stretch.times[end] - stretch.times[0])
+            wander = np.linalg.norm(path - path[0] - np.outer(progress, path[end] - path[0]), axis=1)[:end]
+            if travels[end] > SHORT_STRIDE and wander.max() < 0.1 + 0.12 * travels[end]:
+                strides.append(rows[[start, start + end]])
+    first, last = np.reshape(strides, (-1, 2)).astype(int)[evenly(len(strides), MAX_STRIDES)].T
+    return first, last
+
+
+def _capped(weights: np.ndarray, worth: float) -> np.ndarray:
+    return weights * worth / max(weights.sum(), worth)
