@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tiledet.detections import Detections
 from tiledet.errors import InputError
 from tiledet.formats.frames import Frame
+from tiledet.scene.polygons import inside
 from tiledet.service import ration
 from tiledet.service.web import create_app
 
@@ -81,6 +82,13 @@ def test_systemd_accepts_the_unit():
     unit = Path(__file__).parents[2] / "conf" / "tiledet.service"
     verdict = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, check=True)
     assert unit.name not in verdict.stderr  # An unknown key is only a warning.
+
+
+def test_a_floor_without_an_outline_is_mapped_as_far_as_it_is_seen(service, client, room):
+    service.run.floors["cafe"].room = room.model_copy(update={"floor": None})
+    plan = client.get("/api/plan").json["floors"]["cafe"]
+    assert inside(plan["outline"], [(3, 3), (3, -3)]).tolist() == [True, False]
+    assert plan["cameras"]["east"]["heading_deg"] == pytest.approx(90)
 
 
 def test_other_sites_and_names_are_refused(client):
@@ -165,13 +173,8 @@ def test_a_changed_model_is_reloaded_and_a_broken_one_is_named(service, until):
 
 
 def test_greedy_viewers_get_only_their_share(monkeypatch):
-    def costly(*_):
-        done = time.thread_time() + 0.005
-        while time.thread_time() < done:
-            pass
-
     monkeypatch.setattr(ration, "BURST", 0)
-    app, start = ration.Rationed(costly), time.monotonic()
+    app, start = ration.Rationed(lambda *_: time.sleep(0.005)), time.monotonic()
     with ThreadPoolExecutor(4) as viewers:
-        list(viewers.map(app, range(28), range(28)))
-    assert time.monotonic() - start > (28 - 8) * 0.005 / ration.SHARE
+        list(viewers.map(app, range(21), range(21)))
+    assert time.monotonic() - start > 20 * 0.005 / ration.SHARE

@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 from argparse import ArgumentParser, Namespace
-from contextlib import closing, suppress
+from contextlib import closing
 from ipaddress import ip_address
 from pathlib import Path
 from threading import Thread
@@ -36,8 +36,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    with suppress(KeyboardInterrupt):  # Ctrl-C or SIGTERM, which is how a service ends
+    try:
         _serve(args)
+    except KeyboardInterrupt:  # Ctrl-C or SIGTERM, which is how a service ends
+        # All is saved by now. Python's usual exit would abort if a thread were still compiling a model.
+        os._exit(0)
 
 
 def _serve(args: Namespace) -> None:

@@ -12,13 +12,13 @@ from tiledet.draw import style
 from tiledet.scene.camera import Camera
 from tiledet.scene.furniture import solids
 from tiledet.scene.mesh_file import in_the_way
+from tiledet.scene.overview import facing, floor_worth_mapping
 from tiledet.scene.room import MeshFile, Room, Seat
-from tiledet.scene.scene import PERSON_HEIGHT, Scene
+from tiledet.scene.scene import Scene
 
 FLOOR, GRID, OUTLINE = (43, 51, 65), (55, 65, 82), (110, 124, 146)
 FURNITURE = {"table": (100, 116, 139), "bench": (58, 68, 86), "obstacle": (140, 152, 170)}
 FREE_SEAT, TAKEN_SEAT = (71, 85, 105), (150, 104, 36)
-SMALLEST_PERSON = 0.06  # of the picture's height: a floor without an outline is mapped that far
 
 
 class FloorMap:
@@ -35,7 +35,7 @@ class FloorMap:
         self._seats = {seat.id: seat for seat in room.all_seats}
 
         turn = _turn(cameras[0], room)
-        floor = [room.floor] if room.floor else map(_floor_in_view, cameras)
+        floor = [room.floor] if room.floor else map(floor_worth_mapping, cameras)
         landmarks = np.vstack([*floor, *(camera.centre[:2] for camera in cameras)]) @ turn
         low, high = landmarks.min(0), landmarks.max(0)
         span, margin = np.maximum(high - low, 1), 0.07 * height
@@ -148,14 +148,7 @@ class FloorMap:
 
 def _turn(camera: Camera, room: Room) -> np.ndarray:
     """(2, 2) from the floor's axes to right and down on the map."""
-    _, down, forward = camera.rotation[:, :2]
-    x, y = forward if np.hypot(*forward) > 0.3 else -down  # a camera that looks straight down has no heading
-    angle = np.arctan2(y, x)
+    angle = facing(camera)
     if room.floor:
         angle = round(angle / (np.pi / 2)) * np.pi / 2  # walls stay square to the page
     return np.array([[np.sin(angle), -np.cos(angle)], [-np.cos(angle), -np.sin(angle)]])
-
-
-def _floor_in_view(camera: Camera) -> np.ndarray:
-    """(N, 2) points that cover the floor on which people are large enough to matter."""
-    return camera.floor_in_view(camera.matrix[1, 1] * PERSON_HEIGHT / (SMALLEST_PERSON * camera.size[1]))

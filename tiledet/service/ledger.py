@@ -1,6 +1,5 @@
 """A site's events, turned into its present state and into batches for the store."""
 
-import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
@@ -39,9 +38,8 @@ class Ledger:
         self._values: dict[Series, int | None] = {}
         self._tallied: dict[Series, float] = {}  # up to when
         self._people: dict[str, tuple[float, list[Json]]] = {}
-        self._visits: dict[
-            tuple[Series, int], tuple[float, float]
-        ] = {}  # the start by the clock, and as told
+        # By place and track, each open visit's start by the clock, and its `since` in the events' time.
+        self._visits: dict[tuple[Series, int], tuple[float, float]] = {}
         self._outages: dict[tuple[str, str], Outage] = {}
         self._outage_counts = Counter(history.outage_counts())
         self._labels = dict(history.labels)
@@ -102,8 +100,7 @@ class Ledger:
         """All that has happened since the last call."""
         with self._lock:
             self._tick()
-            for series, value in self._values.items():
-                self._set(series, value)
+            self._tally_all()
             batch, self._batch = self._batch, Batch()
             return replace(batch, time=self._now)
 
@@ -148,14 +145,16 @@ class Ledger:
     def _tick(self) -> None:
         before, now = self._now, self._clock()
         if not 0 <= now - before < LONGEST_TICK:
-            for series, value in self._values.items():
-                self._set(series, value)
+            self._tally_all()
             self._tallied = dict.fromkeys(self._tallied, now)
         self._now = now
-        if now // MINUTE != before // MINUTE and self._day != (
-            day := period_start(now, DAY, self._site.timezone)
-        ):
+        day = period_start(now, DAY, self._site.timezone) if now // MINUTE != before // MINUTE else self._day
+        if day != self._day:
             self._day, self._today = day, Counter()
+
+    def _tally_all(self) -> None:
+        for series, value in self._values.items():
+            self._set(series, value)
 
     def _set(self, series: Series, value: int | None) -> None:
         """Tally the old value up to now, minute by minute, and hold the new one."""
@@ -180,9 +179,7 @@ class Ledger:
         seen, people = self._people.get(floor, (self._now, []))
         if 0 < (seconds := self._now - seen) < LONGEST_TICK:
             for x, y in filter(None, (person["position"] for person in people)):
-                self._batch.heat[
-                    _floored(seen, QUARTER), floor, math.floor(x / CELL), math.floor(y / CELL)
-                ] += seconds
+                self._batch.heat[_floored(seen, QUARTER), floor, int(x // CELL), int(y // CELL)] += seconds
         self._people[floor] = self._now, event["people"]
 
     def _seat(self, seat: Series, event: Mapping[str, Any]) -> None:

@@ -19,7 +19,7 @@ from tiledet.service.ledger import Ledger
 from tiledet.service.mqtt import Bridge
 from tiledet.service.records import Batch
 from tiledet.service.run import SiteRun
-from tiledet.service.site import CameraEntry, Site
+from tiledet.service.site import Site
 from tiledet.service.store import Store
 
 WRITE_EVERY, RETRY_EVERY, PUBLISH_EVERY, LOOK_EVERY = 1.0, 5.0, 0.1, 1.0  # s
@@ -42,25 +42,26 @@ class Service:
         self._refusals: dict[str, str] = {}  # by camera, why its changed files were not taken up
         self._plans: dict[str, tuple[object, object]] = {}  # by floor, the room and scenes last seen
         self._revision = time.time()
+        self._first_stamps = _stamps(site)  # from before any model is loaded, so that no change is missed
         self._backlog = Batch()
         self._stopping, self._write_now = Event(), Event()
         self._failures: SimpleQueue[Exception] = SimpleQueue()
-        self._closing = ExitStack()
+        self._at_close = ExitStack()
 
     def start(self) -> None:
-        site, closing_ = self.site, self._closing
-        self._store = closing_.enter_context(Store(site.store, site.timezone, time.time()))
+        site, at_close = self.site, self._at_close  # in reverse order
+        self._store = at_close.enter_context(Store(site.store, site.timezone, time.time()))
         with open_history(site.store, site.timezone) as history:
             self._ledger = Ledger(site, history)
         self._furnish()
-        closing_.callback(self._write)
+        at_close.callback(self._write)
         if site.mqtt:
-            bridge = closing_.enter_context(closing(Bridge(site.mqtt, site.name, self._ledger.take)))
+            bridge = at_close.enter_context(closing(Bridge(site.mqtt, site.name, self._ledger.take)))
             self._spawn(lambda: self._keep_publishing(bridge))
         self._spawn(self._keep_writing)
         self._spawn(self._keep_counting)
         self._spawn(self._keep_reloading, is_awaited=False)  # It may be compiling a model.
-        closing_.callback(self.run.close)
+        at_close.callback(self.run.close)
 
     def wait(self) -> None:
         """Block until a thread fails, and raise its error. A service that limps would count wrongly."""
@@ -69,7 +70,7 @@ class Service:
     def close(self) -> None:
         self._stopping.set()
         self._write_now.set()
-        self._closing.close()
+        self._at_close.close()
 
     def state(self) -> dict[str, Any]:
         """What `/api/state` answers. `revision` changes with `/api/plan`."""
@@ -88,7 +89,7 @@ class Service:
         thread = Thread(target=guarded, daemon=True)
         thread.start()
         if is_awaited:
-            self._closing.callback(thread.join, LAST_WAIT)
+            self._at_close.callback(thread.join, LAST_WAIT)
 
     def _furnish(self) -> None:
         for name, floor in self.run.floors.items():
@@ -126,10 +127,10 @@ class Service:
             self._backlog = batch
         except InputError as error:
             problem = str(error)
-        if problem != self.store_problem:
-            log.warning(
-                f"{problem}; counts wait in memory" if problem else f"{self.site.store}: is written again"
-            )
+        if problem and problem != self.store_problem:
+            log.warning("%s; counts wait in memory", problem)
+        if self.store_problem and not problem:
+            log.info("%s: is written again", self.site.store)
         self.store_problem = problem
 
     def _keep_publishing(self, bridge: Bridge) -> None:
@@ -137,9 +138,9 @@ class Service:
             bridge.publish(self.state(), self._ledger.news)
 
     def _keep_reloading(self) -> None:
-        in_use = seen = {camera.id: _stamps(camera) for camera in self.site.cameras}
+        in_use = seen = self._first_stamps
         while not self._stopping.wait(LOOK_EVERY):
-            before, seen = seen, {camera.id: _stamps(camera) for camera in self.site.cameras}
+            before, seen = seen, _stamps(self.site)
             # A file that has changed since the last look may still be half written.
             for camera in [each for each in seen if in_use[each] != seen[each] == before[each]]:
                 in_use = in_use | {camera: seen[camera]}
@@ -153,8 +154,14 @@ class Service:
                     log.info("%s: took up its changed files", camera)
 
 
-def _stamps(camera: CameraEntry) -> list[tuple[int, int] | None]:
-    return [_stamp(path) for path in (camera.model, camera.scene and scene_file(camera.scene)) if path]
+def _stamps(site: Site) -> dict[str, list[tuple[int, int] | None]]:
+    """By camera, something that changes with its files."""
+    return {
+        camera.id: [
+            _stamp(path) for path in (camera.model, camera.scene and scene_file(camera.scene)) if path
+        ]
+        for camera in site.cameras
+    }
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -6,6 +6,7 @@ import io
 import time
 from collections.abc import Iterable
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import cv2
 import numpy as np
@@ -14,19 +15,20 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from tiledet.editor.guard import guard
 from tiledet.errors import InputError
-from tiledet.scene.scene import PERSON_HEIGHT, Scene
+from tiledet.scene.overview import facing, floor_worth_mapping
+from tiledet.scene.room import Room
+from tiledet.scene.scene import Scene
 from tiledet.service.history import open_history
 from tiledet.service.metrics import site_metrics
 from tiledet.service.periods import DAY, format_time, parse_step, parse_time, period_end, period_start
 from tiledet.service.pictures import boxed, heat_picture
 from tiledet.service.ration import Rationed
+from tiledet.service.records import Outage
 from tiledet.service.report import Row, rows, select, write_csv
 from tiledet.service.service import Service
 
 MAX_ROWS = 200_000
 NOTICES = 20
-SMALLEST_PERSON = 0.06  # of the picture's height: a floor without an outline is mapped that far
-DRAWN = {"tables", "benches", "obstacles", "zones", "lines"}
 
 Json = dict[str, Any]
 
@@ -53,19 +55,18 @@ def create_app(service: Service, *, password: str | None, hosts: Iterable[str]) 
         )
 
     def asked_rows() -> list[Row]:
-        step, asked = request.args.get("step", "1h"), request.args.getlist
+        typed = request.args.get("step", "1h")
+        step = None if typed == "all" else parse_step(typed)
         with open_history(site.store, zone) as history:
-            chosen = select(history, asked("floor"), asked("kind"))
-            return list(
-                rows(history, chosen, *asked_range(), None if step == "all" else parse_step(step), MAX_ROWS)
-            )
+            chosen = select(history, request.args.getlist("floor"), request.args.getlist("kind"))
+            return list(rows(history, chosen, *asked_range(), step, MAX_ROWS))
 
     @app.get("/")
     def page() -> Response:
         return app.send_static_file("index.html")
 
     @app.get("/static/dom.js")
-    def shared_script() -> Response:
+    def editors_dom_script() -> Response:
         return send_from_directory("../editor/static", "dom.js")
 
     @app.get("/api/state")
@@ -85,27 +86,13 @@ def create_app(service: Service, *, password: str | None, hosts: Iterable[str]) 
     @app.get("/api/notices")
     def notices() -> Json:
         with open_history(site.store, zone) as history:
-            outages, alerts = (
-                history.outages(*asked_range(), NOTICES),
-                history.alerts(*asked_range(), NOTICES),
-            )
-        dated = [
-            each._asdict()
-            | {"start": format_time(each.start, zone), "end": each.end and format_time(each.end, zone)}
-            for each in outages
-        ]
-        return {"outages": dated, "alerts": alerts}
+            outages = [_dated(outage, zone) for outage in history.outages(*asked_range(), NOTICES)]
+            return {"outages": outages, "alerts": history.alerts(*asked_range(), NOTICES)}
 
     @app.get("/api/plan")
     def plan() -> Json:
         floors = {
-            name: {
-                **floor.room.model_dump(include=DRAWN),
-                "seats": [seat.model_dump() for seat in floor.room.all_seats],
-                "outline": floor.room.floor or _floor_in_view([*floor.scenes.values()]),
-                "capacity": site.floors[name].capacity,
-                "cameras": {camera: _mounting(scene) for camera, scene in floor.scenes.items()},
-            }
+            name: _plan(floor.room, floor.scenes) | {"capacity": site.floors[name].capacity}
             for name, floor in service.run.floors.items()
         }
         return {"name": site.name, "floors": floors}
@@ -148,20 +135,21 @@ def _ask_for(password: str) -> Response | None:
     return Response("This page needs its password, with any user name.", 401, challenge, "text/plain")
 
 
-def _mounting(scene: Scene) -> Json:
-    _, down, forward = scene.camera.rotation[:, :2]
-    x, y = forward if np.hypot(*forward) > 0.3 else -down  # a camera that looks straight down has no heading
-    return {"position": scene.camera.centre[:2].tolist(), "heading_deg": np.degrees(np.arctan2(y, x))}
+def _dated(outage: Outage, zone: ZoneInfo) -> Json:
+    end = outage.end and format_time(outage.end, zone)
+    return outage._asdict() | {"start": format_time(outage.start, zone), "end": end}
 
 
-def _floor_in_view(scenes: list[Scene]) -> list[list[float]]:
-    """An outline of the floor on which people are large enough to matter."""
-    cameras = [scene.camera for scene in scenes]
-    points = [
-        point
-        for camera in cameras
-        for point in camera.floor_in_view(
-            camera.matrix[1, 1] * PERSON_HEIGHT / (SMALLEST_PERSON * camera.size[1])
-        )
-    ]
-    return cv2.convexHull(np.array(points, np.float32))[:, 0].tolist() if points else []
+def _plan(room: Room, scenes: dict[str, Scene]) -> Json:
+    """What the page draws of a floor."""
+    cameras = {name: scene.camera for name, scene in scenes.items()}
+    seen = [] if room.floor else [point for each in cameras.values() for point in floor_worth_mapping(each)]
+    return {
+        **room.model_dump(include={"tables", "benches", "obstacles", "zones", "lines"}),
+        "seats": [seat.model_dump() for seat in room.all_seats],
+        "outline": cv2.convexHull(np.array(seen, np.float32))[:, 0].tolist() if seen else room.floor or [],
+        "cameras": {
+            name: {"position": camera.centre[:2].tolist(), "heading_deg": np.degrees(facing(camera))}
+            for name, camera in cameras.items()
+        },
+    }

@@ -32,7 +32,7 @@ async function ask(path, query, patience = PATIENCE) {
 
 async function repeat(job, pause) {
   for (;;) {
-    if (!document.hidden) await job();
+    if (!document.hidden) await job().catch(reportError); // A wall screen has nobody to reload it.
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }
