@@ -22,7 +22,7 @@ from tiledet.synth.film import clip
 def video(parlour, composer, tmp_path_factory):
     path = tmp_path_factory.mktemp("footage") / "<b>parlour.mp4"
     with video_writer(path, 1) as write:
-        for shot in clip(load_scene(parlour), composer, 24, 1, np.random.default_rng(0)):
+        for shot in clip(load_scene(parlour), composer, 10, 1, np.random.default_rng(0)):
             write(shot.image)
     return path
 
@@ -49,7 +49,7 @@ def test_the_report_is_one_file_with_a_clip_that_plays(video, surveyed, model, t
     addresses = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert len(addresses) > 10 and all(address.startswith("data:") for address in addresses)
     (tmp_path / "clip.mp4").write_bytes(base64.b64decode(addresses[0].removeprefix("data:video/mp4;base64,")))
-    assert len(list(open_source(tmp_path / "clip.mp4"))) == 24
+    assert len(list(open_source(tmp_path / "clip.mp4"))) == 10
 
 
 def test_a_model_that_misses_people_or_a_contradicted_camera_is_not_to_be_relied_on(surveyed, model):
@@ -64,7 +64,7 @@ def test_a_model_that_misses_people_or_a_contradicted_camera_is_not_to_be_relied
 @pytest.mark.parametrize(("options", "cause"), [([], "is not of"), (["--fov", "60"], "leave out --fov")])
 def test_a_scene_is_not_trained_again_for_other_footage_or_options(parlour, tmp_path, capsys, options, cause):
     shutil.copytree(parlour, tmp_path / "scene")
-    write_image(tmp_path / "other.png", np.full((90, 160, 3), 99, np.uint8))
+    write_image(tmp_path / "other.png", np.full((48, 48, 3), 99, np.uint8))
     assert main(["setup", str(tmp_path / "other.png"), "-o", str(tmp_path / "scene"), *options]) == 1
     assert cause in capsys.readouterr().err and not (tmp_path / "scene" / "model.tiledet").exists()
 

@@ -89,7 +89,7 @@ def draw_crop(image: np.ndarray, box: np.ndarray, posture: int) -> np.ndarray:
 
 def describe(camera: Camera) -> str:
     return (
-        f"Camera {camera.centre[2]:.2f} m up, tilt {camera.tilt_deg:.1f}, roll {camera.roll_deg:.1f}, "
+        f"Camera {camera.centre[2]:.2f} m up, tilt {camera.tilt_deg:z.1f}, roll {camera.roll_deg:z.1f}, "
         f"field of view {camera.fov_deg:.1f} degrees"
     )
 

@@ -53,7 +53,7 @@ class Edges:
         normals, middles = _unit(np.cross(first, last)), _unit(first + last)
         cos, sin = np.cos(yaws), np.sin(yaws)
         zero = 0 * cos
-        directions = np.moveaxis([[cos, sin, zero], [-sin, cos, zero], [zero, zero, zero + 1]], 1, -1)
+        directions = np.stack([(cos, -sin, zero), (sin, cos, zero), (zero, zero, zero + 1)], -1)
         sines = directions @ normals.T / np.sqrt((1 - (directions @ middles.T) ** 2).clip(1e-4))
         spreads = self.spreads * slack
         errors = np.take_along_axis(sines, np.abs(sines).argmin(0)[None], 0)[0] / spreads

@@ -90,7 +90,7 @@ def _strides(people: Sightings) -> tuple[np.ndarray, np.ndarray]:
             # A change of size shows a step towards the camera, as a shift shows one across.
             path = np.column_stack([stretch.centres / stretch.lengths[0], 2 * np.log(stretch.lengths)])
             travels = np.linalg.norm(path - path[0], axis=1)
-            end = max(3, np.append(travels[:-1] > LONG_STRIDE, True).argmax())
+            end = max(3, int(np.append(travels[:-1] > LONG_STRIDE, True).argmax()))
             progress = (stretch.times - stretch.times[0]) / (stretch.times[end] - stretch.times[0])
             wander = np.linalg.norm(path - path[0] - np.outer(progress, path[end] - path[0]), axis=1)[:end]
             if travels[end] > SHORT_STRIDE and wander.max() < 0.1 + 0.12 * travels[end]:

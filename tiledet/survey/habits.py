@@ -30,7 +30,8 @@ def proposed_seats(camera: Camera, people: Sightings, places: np.ndarray) -> lis
     """A seat wherever someone sat for a while. It faces the camera, as a box does not tell more."""
     is_sitting = people.postures == SITTING
     near = np.linalg.norm(places[is_sitting, None] - places, axis=2) < SEAT_REACH
-    free, seats = is_sitting.copy(), []
+    free = is_sitting.copy()
+    seats: list[Seat] = []
     while len(near) and (counts := (near & free).sum(1) * free[is_sitting]).max() >= LEAST_SITTINGS:
         here = near[counts.argmax()]
         position = np.median(places[here & free], axis=0)

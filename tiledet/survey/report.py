@@ -18,7 +18,7 @@ from tiledet.formats.atomic import atomic_path
 from tiledet.formats.frames import Frame, Source, video_writer
 from tiledet.scene.scene import Scene
 from tiledet.survey import trial as trials
-from tiledet.survey.footage import scaled
+from tiledet.survey.footage import evenly, scaled
 from tiledet.survey.sightings import Sightings, novelty
 from tiledet.survey.surveyor import Survey
 from tiledet.survey.verdict import Verdict, judge
@@ -67,9 +67,9 @@ def write_report(path: Path, model: Path, source: Source, survey: Survey) -> Ver
 
 def _sheet(survey: Survey, found: Sightings) -> list[dict[str, object]]:
     """A fair sample from best to worst, but that what stays in one place does not fill it."""
-    found = found[np.argsort(-found.scores)]
+    found = found[np.argsort(-found.scores)[evenly(len(found), 50 * SHEET)]]
     worth = novelty(found).cumsum()
-    chosen = np.unique(np.searchsorted(worth, np.linspace(0, worth[-1], SHEET))) if len(found) else []
+    chosen = np.unique(np.searchsorted(worth, np.linspace(0, worth.max(initial=0), SHEET)))[: len(found)]
     return [
         {
             "picture": _jpeg(

@@ -13,12 +13,13 @@ from tiledet.detections import STANDING, Detections
 from tiledet.formats.frames import Frame
 from tiledet.survey.footage import CHANGE_SIDE, changed, shrunk, size_of
 
-# People in a picture, with the degrees by which each is seen from above, and leans clockwise.
+# People in a picture, best first, with the degrees by which each is seen from above, and leans clockwise.
 Find = Callable[[np.ndarray], tuple[Detections, Tensor, Tensor]]
 
 SURE, CERTAIN, BEYOND_DOUBT = 0.5, 0.8, 0.98  # scores: a sighting has at least the first
 LEAST_WORTH = 1.5  # in perfect sightings, of footage that shows people
 LONGEST_STEP = 0.8  # in a person's lengths, from one frame of a run to the next
+MOST_IN_FRAME = 40  # the surest, since pairs of sightings are compared
 FILLED = 0.7  # the share of its core that a person changes
 SAME_PLACE = 0.3  # in a person's lengths
 OTHER_CLOTHES = 120  # grey levels between two people's colours that count as much as a length between them
@@ -51,7 +52,7 @@ class Sightings:
     @classmethod
     def of(cls, boxes: np.ndarray, **known: np.ndarray) -> "Sightings":
         """By default each is sure, standing, and alone in a frame."""
-        defaults = dict.fromkeys(["scores", "clearness"], np.ones(len(boxes)))
+        defaults: dict[str, np.ndarray] = dict.fromkeys(["scores", "clearness"], np.ones(len(boxes)))
         defaults |= dict.fromkeys(["elevations", "leans"], np.full(len(boxes), np.nan))
         defaults |= dict.fromkeys(["numbers", "times", "tracks"], np.arange(len(boxes)))
         defaults["postures"] = np.full(len(boxes), STANDING)
@@ -94,7 +95,7 @@ class Sightings:
 
     def are_whole(self, size: tuple[int, int]) -> np.ndarray:
         """bool (N,): whether each is all inside a picture of `size`."""
-        return ((self.boxes[:, :2] >= 0) & (self.boxes[:, 2:] <= size)).all(1)
+        return np.all((self.boxes[:, :2] >= 0) & (self.boxes[:, 2:] <= size), axis=1)
 
 
 def length_of(sides: np.ndarray) -> np.ndarray:
@@ -128,7 +129,7 @@ def sight(find: Find, frames: Iterable[Frame], background: np.ndarray) -> Sighti
         now = Sightings.in_frame(frame, people, size)
         now = replace(now, elevations=elevations.numpy(), leans=leans.numpy())
         now = replace(now, clearness=_clearness(frame.image, empty, now.boxes * len(empty) / size[1]))
-        is_sure = now.scores >= SURE
+        is_sure = (now.scores >= SURE) & (np.arange(len(now)) < MOST_IN_FRAME)
         now, colours = now[is_sure], _clothes(frame.image, people.boxes.numpy()[is_sure])
         tracks = count + np.arange(len(now))
         if gap <= 2.5 * step:

@@ -82,7 +82,8 @@ class Survey:
         Both are None if nobody stood.
         """
         people = self.people
-        picture, taken, shown = self.seen.view.image.copy(), np.zeros(self.scene.camera.size[::-1], bool), []
+        picture, taken = self.seen.view.image.copy(), np.zeros(self.scene.camera.size[::-1], bool)
+        shown: list[int] = []
         margins = np.outer(people.lengths, [-0.12, -0.06, 0.12, 0.06])
         crops = (people.boxes + margins).clip(0).astype(int)
         for index in np.argsort(-people.scores - people.are_whole(self.scene.camera.size)):

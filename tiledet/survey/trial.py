@@ -111,7 +111,7 @@ def _reach(scene: Scene, least_length: float) -> np.ndarray:
     x, y = np.moveaxis(np.nan_to_num(camera.project(spines)).clip(0, np.subtract(size_of(depth), 1)), -1, 0)
     is_behind = depth[y.astype(int), x.astype(int)] < np.linalg.norm(spines - camera.centre, axis=-1)
 
-    causes = [_lengths(scene, places) < least_length, ~standable(scene, places), is_behind.mean(0) > 0.6]
+    causes = [~standable(scene, places), _lengths(scene, places) < least_length, is_behind.mean(0) > 0.6]
     reach = np.full(len(is_floor), NO_FLOOR)
-    reach[is_floor] = np.select(causes, [TOO_SMALL, OFF_LIMITS, HIDDEN], COUNTED)
+    reach[is_floor] = np.select(causes, [OFF_LIMITS, TOO_SMALL, HIDDEN], COUNTED)
     return reach.reshape(depth.shape)

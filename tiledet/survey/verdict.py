@@ -90,9 +90,11 @@ def _found(survey: Survey, trial: Trial) -> Check:
         return Check(question, "There were none.", Grade.DOUBTFUL, "Play the clip, and see who is missed.")
     found = trial.found[trial.found.scores >= DEFAULT_MIN_SCORE]
     boxes = obvious.boxes.clip(0, survey.scene.camera.size * 2)
-    share = (
-        ((_overlaps(boxes, found) > SAME_PERSON) & (obvious.numbers[:, None] == found.numbers)).any(1).mean()
-    )
+    overlaps = [
+        _overlaps(boxes[obvious.numbers == number], found[found.numbers == number]).max(1, initial=0)
+        for number in np.unique(obvious.numbers)
+    ]
+    share = float(np.mean(np.concatenate(overlaps) > SAME_PERSON))
     return Check(
         question,
         f"It finds {share:.0%} of those whom the search without a camera was sure of.",
