@@ -49,7 +49,7 @@ class Inspection:
         if not self._is_settled or size_of(frame) != self.view.frame_size:
             return True
         changed = cv2.absdiff(self._glanced(frame), self._glance) > self._least_change
-        return np.count_nonzero(changed) > self._settings.upset_share * changed.size
+        return bool(changed.mean() > self._settings.upset_share)
 
     def __call__(self, frame: np.ndarray, people: np.ndarray, time: float, step: float) -> np.ndarray:
         """The frame `prepared`, with `view` and `coverage` brought up to date; or else an error is raised.

@@ -104,7 +104,7 @@ class Landmarks:
     def _fit(self, texture: np.ndarray, motion: np.ndarray, reach: int) -> Fit | None:
         tolerance = self._settings.tolerance
         offsets = {place: self._find(place, texture, reach) for place in self._places}
-        pairs = [(place, np.add(place, offset)) for place, offset in offsets.items() if offset]
+        pairs = [np.array([place, np.add(place, offset)]) for place, offset in offsets.items() if offset]
         if len(pairs) < self._quorum:
             return None
         places, found = np.stack(pairs, axis=1, dtype=np.float32)

@@ -104,7 +104,7 @@ def large_pieces(lost: np.ndarray, seen: np.ndarray, least_share: float) -> np.n
     unseen = cv2.medianBlur((to_lost < to_seen).view(np.uint8), 3)
     solid = cv2.morphologyEx(unseen, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     _, pieces, statistics, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
-    return (statistics[:, cv2.CC_STAT_AREA] >= least_share * solid.size)[pieces] & (solid > 0)
+    return (statistics[:, cv2.CC_STAT_AREA] >= least_share * solid.size)[pieces.astype(int)] & (solid > 0)
 
 
 def _grown(mask: np.ndarray) -> np.ndarray:

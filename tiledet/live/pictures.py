@@ -1,6 +1,7 @@
 """Whatever a program passes as a frame, as an RGB array; and the same picture at other sizes."""
 
 from os import PathLike
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ def as_rgb(frame: Picture) -> np.ndarray:
     """A contiguous (H, W, 3) uint8 array."""
     try:
         if isinstance(frame, str | PathLike):
-            frame = read_image(frame)
+            frame = read_image(Path(frame))
         elif isinstance(frame, Image.Image):
             frame = upright_rgb(frame)
     except InputError:

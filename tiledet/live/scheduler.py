@@ -97,7 +97,7 @@ class Scheduler:
         # In frames that far apart, whoever the gate overlooked would be missing for too long.
         is_gated = step < self._schedule.seconds
         enabled = self._gate(image, self._suspects.boxes.numpy()) if is_gated else None
-        return self._search(image, self._background and self._background.look, enabled).people
+        return self._search(image, self._background.look if self._background else None, enabled).people
 
     def _sweep(self, image: np.ndarray) -> Detections:
         elapsed = abs(self._time - self._swept_at)

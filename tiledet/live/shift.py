@@ -81,8 +81,8 @@ class View:
     def shows(self, shape: tuple[int, ...]) -> np.ndarray:
         """Which cells of a (rows, columns) grid over the model's view have their middles in the frame."""
         middles = (np.indices(shape)[::-1].transpose(1, 2, 0) + 0.5) * np.divide(self.size, shape[::-1])
-        pixels = mapped(middles, self.motion)
-        return ((pixels >= 0) & (pixels < self.frame_size)).all(-1)
+        x, y = mapped(middles, self.motion).transpose(2, 0, 1)
+        return (x >= 0) & (x < self.frame_size[0]) & (y >= 0) & (y < self.frame_size[1])
 
     def in_frame(self, boxes: np.ndarray) -> np.ndarray:
         """(N, 4) xyxy boxes, from the model's pixels to the frame's; not clipped."""

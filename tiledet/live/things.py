@@ -51,7 +51,7 @@ class Things:
         step = np.float32(min(elapsed, 2 * settings.interval))
         self._ages = (self._ages + np.where(covered, step, -step)).clip(0, 2 * settings.patience)
         self._unrest += (restless - self._unrest) * (1 - np.exp(-step / settings.memory))
-        self._since_asked += step
+        self._since_asked += float(step)
 
     def among(self, people: Detections, free: np.ndarray, by_shape: Callable[[], Detections]) -> np.ndarray:
         """(N,) which of the `people` are things. `by_shape` searches the frame against itself."""
