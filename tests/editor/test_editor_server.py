@@ -11,8 +11,10 @@ import numpy as np
 import pytest
 import trimesh
 
+from tiledet.cli.edit import _scene_app
 from tiledet.cli.main import main
 from tiledet.editor.server import create_app
+from tiledet.formats.frames import write_image
 from tiledet.scene.calibration import write_calibration
 
 TABLE = {"id": "T1", "center": [3, 2], "size": [2, 1], "height": 0.8}
@@ -146,6 +148,18 @@ def test_the_command_serves_the_page_on_loopback_and_stops_cleanly(scene):
         finally:
             server.terminate()
     assert server.returncode == 0
+
+
+def test_frames_are_added_from_footage_of_the_scenes_shape(scene, tmp_path, capsys):
+    for number in range(3):
+        write_image(tmp_path / "clip" / f"{number}.png", np.full((180, 240, 3), 100 * number, np.uint8))
+    client = _scene_app(scene, str(tmp_path / "clip")).test_client()
+    frames = client.post("/api/open", json={}).json["file"]["frames"]
+    assert len(frames) > 1 and client.get(f"/people/{frames[0]}").mimetype == "image/jpeg"
+    assert client.get("/people/scene.yaml").status_code == 404
+    write_image(tmp_path / "square.png", np.zeros((99, 99, 3), np.uint8))
+    assert main(["edit", str(scene), "--frames", str(tmp_path / "square.png")]) == 1
+    assert "another aspect" in capsys.readouterr().err
 
 
 def test_the_command_names_a_busy_port_and_a_mistake_in_the_file(scene, capsys):

@@ -44,7 +44,7 @@ class _Carry:
         seen = gridded_floor(old)
         moved = self.exactly(seen)
         shared = np.isfinite(moved).all(1)
-        self.roughly = Alignment()
+        self.roughly = Alignment(scale=1)
         with suppress(InputError):
             self.roughly, _ = fit_alignment(seen[shared], moved[shared])
 

@@ -80,7 +80,7 @@ def open_draft(path: Path) -> Opened:
             lens = read_lens(path.parent / entry, (background.shape[1], background.shape[0]))
     if not camera and (lens or entry is None):
         problem = None  # The page's first task is to find the camera.
-    fresh = Marks(fit=_first_fit(lens, room), start=camera or (lens and lens.to_dict()))
+    fresh = Marks(fit=_first_fit(lens, room), start=camera or (lens.to_dict() if lens else None))
     draft = Draft(room=room, camera=camera, **dict(read_marks(path, entry, fresh)))
     return Opened(path, text, view, draft, background, problem, files, version)
 

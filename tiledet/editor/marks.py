@@ -56,8 +56,8 @@ class Fit(Entry):
 class Marks(Entry):
     """`start` is the camera, or the bare lens, that the scene had before any fit. So no fit loses it."""
 
-    points: tuple[FloorPoint, ...] = Field((), max_length=MAX_POINTS)
-    marks: tuple[Mark, ...] = Field((), max_length=MAX_MARKS)
+    points: tuple[FloorPoint, ...] = Field(default=(), max_length=MAX_POINTS)
+    marks: tuple[Mark, ...] = Field(default=(), max_length=MAX_MARKS)
     fit: Fit = Fit(is_on=False, lens="fit", fov_deg=90)
     start: CameraValues | None = None
 

@@ -18,9 +18,9 @@ from tiledet.errors import InputError
 from tiledet.formats.frames import read_image
 from tiledet.scene.room import Entry, Point, Room
 from tiledet.scene.scene import Mounting
+from tiledet.survey.scene_folder import PEOPLE_FOLDER
 
-PEOPLE_FOLDER = "people"
-USUAL_POSE = {"position": (0, 0, 3), "heading_deg": 90, "tilt_deg": 30}
+USUAL_POSE: Json = {"position": (0, 0, 3), "heading_deg": 90, "tilt_deg": 30}
 
 
 class Seen(Entry):
@@ -121,8 +121,8 @@ def create_app(path: Path) -> Flask:
 
 
 def _frames(scene: Path) -> dict[str, Path]:
-    """The pictures with people in them, by name."""
-    files = sorted((scene.parent / PEOPLE_FOLDER).glob("[!.]*"))
+    """The pictures with people in them, by name, with frame 9 before frame 10."""
+    files = sorted((scene.parent / PEOPLE_FOLDER).glob("[!.]*"), key=lambda file: (len(file.name), file))
     return {file.name: file for file in files if file.suffix.lower() in (".jpg", ".jpeg", ".png")}
 
 

@@ -127,7 +127,7 @@ def _draw_line(line: Line, camera: Camera | None) -> Drawing:
     steps = np.array([(0, 0, 0), (x, y, 0), (-y, x, 0)])
     drawing["plan"]["across"] = ((ends.mean(0) + steps)[:, :2] * [1, -1]).tolist()
     if camera:
-        along = np.linspace(*ends, 21)
+        along = np.linspace(ends[0], ends[1], 21)
         seen = along[camera.sees(along)]
         drawing["picture"]["across"] = finite(camera.project(seen.mean(0) + steps)) if len(seen) else None
     return drawing

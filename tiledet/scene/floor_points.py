@@ -63,7 +63,7 @@ def camera_from_points(
         raise
     errors = misses(camera, pixels, floor)
     if errors.max() > CLICK_ERROR * max(size):
-        _blame_one(pixels, floor, size, intrinsics, np.linalg.norm(errors))
+        _blame_one(pixels, floor, size, intrinsics, float(np.linalg.norm(errors)))
     if errors.max() > WORST_MISS * max(size):
         causes = (
             "a fifth point would show which is wrong" if len(floor) == 4 else "more than one may be wrong"
