@@ -46,7 +46,7 @@ frames: # training/frames.py
 fit: # training/tile_module.py
   epochs: 4
   steps: 400 # in an epoch
-  learning_rate: 0.015
+  learning_rate: 0.01
   weight_decay: 0.02
   positive_weight: 1.0
   hinge_power: 2

@@ -46,6 +46,16 @@ def test_the_model_holds_its_scene(model, parlour):
     assert np.array_equal(stored.background, scene.background)
 
 
+def test_the_model_holds_its_recipe_and_selects_by_its_own_settings(model, shots, expected, tmp_path):
+    with safe_open(model, "pt") as file:
+        header = json.loads(file.metadata()["tiledet"])
+    assert header["recipe"]["frames"]["people"] == 4000
+    header["settings"]["rivalry"] |= {"apart": 0, "same": 1e-6}
+    save_file(load_file(model), tmp_path / "shy.tiledet", {"tiledet": json.dumps(header)})
+    shy = tiledet.load(tmp_path / "shy.tiledet", compiled=False)
+    assert sum(len(shy(shot.image)) for shot in shots[:4]) < sum(map(len, expected))
+
+
 def test_compiled_code_finds_the_same_people_and_is_cached(model, shots, expected, caplog):
     with caplog.at_level(logging.INFO, "tiledet"):
         detectors = [tiledet.load(model), tiledet.load(model)]

@@ -7,6 +7,8 @@ import tiledet
 from tiledet.deploy.model_file import read_model
 from tiledet.evaluation.metrics import score_boxes
 from tiledet.synth.conditions import relit, shifted
+from tiledet.synth.crowd import Person
+from tiledet.synth.shot import shoot
 from tiledet.tiles.partial import PartialDetector
 from tiledet.tiles.strip import Strip
 
@@ -68,3 +70,39 @@ def test_another_size_gives_the_same_people_and_another_aspect_is_refused(model,
         detector(frame[:180])
     with pytest.raises(tiledet.InputError, match="RGB uint8"):
         detector(frame / 255)
+
+
+def murky(image, left, haze, noise, seed=0):
+    grain = np.random.default_rng(seed).normal(0, noise, image.shape)
+    return (left * image + (1 - left) * haze + grain).round().clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("murk", [(0.3, 0, 8), (0.15, 0, 5), (0.12, 200, 1)], ids=["dusk", "night", "fog"])
+def test_in_murk_people_are_found_and_an_empty_room_holds_nobody(model, shots, murk):
+    detector = tiledet.load(model, min_score=0.02, compiled=False)
+    found = [detector(murky(shot.image, *murk)) for shot in shots]
+    assert score_boxes(found, [shot.truth(shot.visible > 0.5) for shot in shots], (320, 240)).curve.ap > 0.6
+    empty = [detector(murky(detector.scene.background, *murk, seed)) for seed in range(20)]
+    assert not any((people.scores >= 0.5).any() for people in empty)
+
+
+@pytest.mark.parametrize(("murk", "cause"), [((0.02, 0, 5), "dark"), ((0.01, 200, 1), "foggy")])
+def test_a_picture_past_the_trained_range_is_not_guessed_at(model, shots, murk, cause):
+    module, frame = read_model(model)[0], torch.from_numpy(murky(shots[0].image, *murk))
+    assert module.unreadable(torch.from_numpy(shots[0].image)) is None
+    assert cause in module.unreadable(frame)
+    assert not len(module(frame, 0.0)[0])
+    with pytest.raises(torch.jit.Error, match="darker, foggier or noisier"):
+        torch.jit.script(module)(frame)
+
+
+def test_someone_on_a_seat_that_is_not_listed_is_found_sitting(model, composer):
+    detector, rng, found = tiledet.load(model, compiled=False), np.random.default_rng(0), []
+    for heading in np.linspace(0, 6, 12):
+        sitter = Person(position=np.array([1.2, 1.0]), heading=heading, sits=True)
+        cast = composer.cast(rng, unseen=True)
+        shot = shoot(composer.furnishing.arranged(set()), cast.chair(sitter), [(sitter, cast.person(sitter))])
+        people = detector(shot.image)
+        found += zip(people.posture_names, people.seat_names, strict=True)
+    assert found.count(("sitting", None)) >= 8
+    assert len(found) <= 12

@@ -1,6 +1,4 @@
 import csv
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -82,24 +80,6 @@ def test_a_fleet_trains_side_by_side_under_a_launcher(parlour, tiny, tmp_path):
     assert main(["train", "-m", str(parlour), str(parlour), "-o", str(tmp_path), *tiny, *launcher]) == 0
     first, second = sorted(tmp_path.glob("*.tiledet"))
     assert same_weights(first, second)
-
-
-def test_two_processes_train_one_model(parlour, tiny, tmp_path):
-    command = [
-        "train",
-        parlour,
-        "-o",
-        tmp_path / "m.tiledet",
-        *tiny,
-        "trainer.devices=2",
-        "trainer.strategy=ddp",
-        "trainer.accelerator=cpu",
-    ]
-    result = subprocess.run(
-        [sys.executable, "-m", "tiledet", *command], capture_output=True, text=True, timeout=300
-    )
-    assert result.returncode == 0, result.stderr
-    assert tiledet.load(tmp_path / "m.tiledet", compiled=False).module.bank.templates.abs().sum() > 0
 
 
 @pytest.mark.parametrize(

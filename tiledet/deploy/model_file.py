@@ -84,7 +84,7 @@ def _tiles(header: dict[str, Any], tensors: dict[str, Tensor], scene: Scene | No
     module = TileDetector(_unprefixed("layout", tensors), **settings)
     if header["version"] < 3:
         module.look.exposure.adopt(torch.from_numpy(scene.background))
-        state |= module.look.exposure.state_dict(prefix="look.exposure.")
+        state |= module.look.exposure.state_dict(prefix="look.exposure.") | {"caution": module.caution}
     module.load_state_dict(state)
     taps = module.look.exposure.taps
     if taps.min() < 0 or taps.max() >= module.look.strip.frame_bytes:  # Compiled code trusts its indices.

@@ -115,6 +115,7 @@ class TileDetector(nn.Module):
         self.limits = nn.Buffer(torch.tensor([*size, *size], dtype=torch.float), persistent=False)
         self.background = nn.Buffer(self.look(torch.zeros(size[1], size[0], 3, dtype=torch.uint8)))
         self.threshold = nn.Buffer(torch.zeros(()))
+        self.caution = nn.Buffer(torch.zeros(()))  # what the threshold rises by in the worst noise
 
     def adopt(self, view: Tensor) -> None:
         """Take a (H, W, 3) picture as the empty view."""
@@ -188,9 +189,12 @@ class TileDetector(nn.Module):
         windows are in that part, and `enabled` (T,) which tiles are to be scored.
         """
         features = self.layer(self.inputs(look, background)[None])
-        return self.decode(features, self.corners if corners is None else corners, enabled)
+        threshold = self.threshold + self.caution * look[0].max() if self.look.restoring else self.threshold
+        return self.decode(features, self.corners if corners is None else corners, threshold, enabled)
 
-    def decode(self, features: Tensor, corners: Tensor, enabled: Tensor | None = None) -> People:
+    def decode(
+        self, features: Tensor, corners: Tensor, threshold: Tensor, enabled: Tensor | None = None
+    ) -> People:
         """`find`, from one frame's (1, rows, columns, channels) features."""
         tiles, valid = self._shortlist(features, corners, enabled)
         windows = cut_windows(features, torch.zeros_like(tiles), corners[tiles], self.rows, self.columns)
@@ -198,7 +202,7 @@ class TileDetector(nn.Module):
         boxes, positions = self.regressor(windows, tiles)
         boxes = self.clipped(boxes)
         valid = valid & (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
-        scores = torch.sigmoid(self.slope * (standardised - self.threshold)) * valid
+        scores = torch.sigmoid(self.slope * (standardised - threshold)) * valid
         postures, seats = self.bank.postures[tiles], self.seats[tiles]
         shares = self.rivalry(boxes, positions, self.depths[tiles], seats)
         chosen = select(scores, suppression_costs(scores, shares), self.rounds)

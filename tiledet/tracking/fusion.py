@@ -113,7 +113,9 @@ class Fusion:
         is_sure = people.scores >= DEFAULT_MIN_SCORE
         rows = is_sure.any(1).nonzero()[0]
         places = people.motion.values[rows] @ (1, 1j)
-        older, younger = (rows[each] for each in (np.abs(places[:, None] - places) < self.rules.twins).nonzero())
+        older, younger = (
+            rows[each] for each in (np.abs(places[:, None] - places) < self.rules.twins).nonzero()
+        )
         twins = younger[(older < younger) & ~(is_sure[older] & is_sure[younger]).any(1)]
         twins = twins[people.belief.seen_for[twins] < self.rules.youth]
         if len(twins):

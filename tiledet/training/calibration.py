@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
 from tiledet.evaluation.curve import Curve
 from tiledet.scene.room import Room
+from tiledet.synth.conditions import GRAINS, LOUDEST, Murk, Sensor
 from tiledet.tiles.detector import TileDetector
-from tiledet.training.frames import Batch
+from tiledet.training.frames import LEVELS, Batch
 from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 CUT_SOFTNESS = 0.2  # in logits
+QUIET = 0.2  # the most that a look's noise channel holds by day
+NIGHTS, NIGHT_SCORE = 30, 0.3  # empty frames that are tried, and the score that nine in ten must stay under
 WALKED_REACH = 1.0  # metres from a walked place at which doubt begins; it is whole at twice that
 
 
@@ -45,13 +49,39 @@ def pooled_medians(scores: Tensor, groups: Tensor, priors: Tensor) -> Tensor:
 def centre_threshold(module: TileModule, frames: Batch, false_alarm_costs: Sequence[float]) -> float:
     """Move a score of 0.5 to the threshold that does best on `frames`, and return the AP.
 
-    The costs are in misses, for each posture.
+    The costs are in misses, for each posture. Noisy frames are left out, for `quieten_nights`.
     """
+    is_quiet = frames.inputs[..., -1].flatten(1).amax(1) < QUIET * LEVELS
+    if module.detector.look.restoring and is_quiet.any():
+        frames = frames.pick(is_quiet)
     curve = module.curve([module.detect(batch) for batch in frames.singly()])
     postures = module.detector.bank.postures[(frames.labels == POSITIVE).nonzero()[:, 1]]
     cost = torch.tensor(false_alarm_costs, dtype=torch.float)[postures].mean().item()
     module.detector.threshold.add_(best_logit(curve, cost) / module.detector.slope)
     return curve.ap
+
+
+@torch.no_grad()
+def quieten_nights(detector: TileDetector, view: np.ndarray, rng: np.random.Generator) -> None:
+    """Raise the threshold with the noise, until nobody is found in the empty `view` by night.
+
+    Training's frames are full of people, so a shape in the noise is often one. Real nights are mostly empty.
+    """
+    if not detector.look.restoring:
+        return
+    # Someone who is part of the view must not be silenced.
+    allowed = detector.find(detector.background, detector.background)[1].max().clamp(min=NIGHT_SCORE)
+    needed = []
+    for _ in range(NIGHTS):
+        left = rng.uniform(0.1, 0.4)
+        noise, grain = left * rng.uniform(0.3, 0.8) * LOUDEST, int(rng.integers(len(GRAINS)))
+        night = Sensor(
+            sharpness=0, noise=noise, grey=rng.random() < 0.5, murk=Murk(left=(left, left)), grain=grain
+        )
+        look = detector.look(torch.from_numpy(night.record(view, rng)))
+        excess = detector.find(look, detector.background)[1].max().logit(1e-4) - allowed.logit(1e-4)
+        needed.append(float(excess / detector.slope / look[0].max().clamp(min=QUIET)))
+    detector.caution.fill_(max(np.quantile(needed, 0.9), 0))
 
 
 @torch.no_grad()

@@ -115,8 +115,13 @@ class TileModule(L.LightningModule):
                 # The full heads train on the tiles that the first stage would hand to them.
                 shortlisted = (shared > -1) & ~positive & (labels != IGNORED)
                 chosen = positive | _best(shared, shortlisted, self.mined * count)
-                # Tiles beside people outscore all others, and would leave no place for true negatives.
-                chosen |= _best(shared, shortlisted & (labels == NEGATIVE), self.mined * count // 2)
+                # Those are mostly beside people. Untrained on the rest, the heads would score them anyhow.
+                generator = torch.Generator(self.device).manual_seed(
+                    self.global_step
+                )  # The same on resuming.
+                draws = torch.rand(shared.shape, generator=generator, device=self.device)
+                others = shortlisted & (labels == NEGATIVE)
+                chosen |= _best(shared + draws, others, self.mined * count)
 
         frames, tiles = chosen.nonzero(as_tuple=True)
         windows, label = self.windows(features, frames, tiles), labels[frames, tiles]
@@ -170,7 +175,7 @@ class TileModule(L.LightningModule):
 
     def detect(self, batch: Batch) -> tuple[Detections, Truth]:
         """What is found in the batch's one frame, and what is there."""
-        found = self.detector.decode(self.features(batch), self.detector.corners)
+        found = self.detector.decode(self.features(batch), self.detector.corners, self.detector.threshold)
         kept = surviving(found[1], 1e-3)
         present = ~batch.boxes[0, :, 0].isnan()
         truth = Truth.of(batch.boxes[0, present].cpu(), ignore=batch.visible[0, present].cpu() < MIN_VISIBLE)

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from tiledet.deploy.model_file import save_model
@@ -14,7 +15,7 @@ from tiledet.synth.composer import Composer
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.pretrained import start_from_pretrained
 from tiledet.training import runs
-from tiledet.training.calibration import centre_threshold, doubt_unwalked, standardise
+from tiledet.training.calibration import centre_threshold, doubt_unwalked, quieten_nights, standardise
 from tiledet.training.frames import Episodes, Frames
 from tiledet.training.targets import Labeller
 from tiledet.training.tile_module import GATHERING, TileModule
@@ -63,6 +64,7 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
     if trainer.is_global_zero:
         standardise(module.cpu().eval(), frames.stored)
         ap = centre_threshold(module, frames.validation, recipe["false_alarm_costs"])
+        quieten_nights(detector, scene.background, np.random.default_rng(settings["seed"]))
         doubt_unwalked(detector, scene.room, recipe["unwalked_doubt"])
         save_model(output, detector, scene, {"seed": settings["seed"], **recipe})
         log.info("%s: AP %.3f on virtual people that training never saw", output, ap)
