@@ -18,6 +18,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from http.client import HTTPException
 from pathlib import Path
 from threading import Thread
 from typing import Any, NamedTuple
@@ -94,7 +95,11 @@ class Rig:
         self.listeners.append(Listener(self.broker))
 
     def state(self) -> dict[str, Any] | None:
-        with suppress(OSError, ValueError), urlopen(f"http://127.0.0.1:{self._port}/api/state") as answer:
+        address = f"http://127.0.0.1:{self._port}/api/state"
+        with (
+            suppress(OSError, ValueError, HTTPException),
+            urlopen(address) as answer,
+        ):  # A kill may cut it off.
             return json.load(answer)
 
     def retained(self, topic: str) -> str | None:

@@ -45,7 +45,7 @@ class Ledger:
         self._labels = dict(history.labels)
         self._day = period_start(self._now, DAY, site.timezone)
         self._totals, self._today = Counter(history.crossings()), Counter(history.crossings(self._day))
-        self._cameras = {camera.id: dict(STARTING) for camera in site.cameras}
+        self._cameras: dict[str, Json] = {camera.id: STARTING for camera in site.cameras}
         for floor in site.floors:
             self.furnish(floor, Room())
 

@@ -44,7 +44,8 @@ class Bridge:
         client.will_set(self._status, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, SLOWEST_RETRY)
         if broker.username:
-            client.username_pw_set(broker.username, broker.password and broker.password.get_secret_value())
+            password = broker.password.get_secret_value() if broker.password else None
+            client.username_pw_set(broker.username, password)
         if broker.tls:
             client.tls_set()
         client.connect_async(broker.host, broker.port, KEEPALIVE)

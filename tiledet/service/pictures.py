@@ -36,13 +36,12 @@ def heat_picture(scene: Scene, squares: np.ndarray) -> bytes:
     cells = (squares[:, :2] - corner).astype(int)
     is_near = ((cells >= 0) & (cells < len(floor))).all(1)
     floor[cells[is_near, 1], cells[is_near, 0]] = squares[is_near, 2]
-    floor = cv2.GaussianBlur(floor, (0, 0), HEAT_SPREAD)
-    lookup = np.nan_to_num(_floor_under(scene, size) / CELL - 0.5 - corner, nan=-2).clip(-2, len(floor) + 1)
-    heat = cv2.resize(
-        cv2.remap(floor, *np.moveaxis(lookup.astype(np.float32), -1, 0), cv2.INTER_LINEAR), size
-    )
+    spread = cv2.GaussianBlur(floor, (0, 0), HEAT_SPREAD)
+    lookup = np.nan_to_num(_floor_under(scene, size) / CELL - 0.5 - corner, nan=-2).astype(np.float32)
+    x, y = np.moveaxis(lookup.clip(-2, len(floor) + 1), -1, 0)
+    heat = cv2.resize(cv2.remap(spread, x, y, cv2.INTER_LINEAR), size)
     # On a linear scale the seats would outshine the paths.
-    level = np.cbrt(heat.clip(0) / max(floor.max(), 1e-9))
+    level = np.cbrt(heat.clip(0) / max(spread.max(), 1e-9))
     colours = cv2.applyColorMap((64 + 191 * level).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
     grey = 0.75 * cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)[..., None]
     opacity = 0.8 * (2.5 * level - 0.1).clip(0, 1)[..., None]

@@ -89,6 +89,4 @@ class Batch:
         self.alerts += later.alerts
 
     def __len__(self) -> int:
-        return sum(
-            map(len, (self.tallies, self.heat, self.visits, self.outages, self.crossings, self.alerts))
-        )
+        return sum(len(records) for records in vars(self).values() if isinstance(records, dict | list))

@@ -104,9 +104,8 @@ class Service:
             if event["event"] == "crossing":  # so that a total which was shown does not fall after a kill
                 self._write_now.set()
             elif event["event"].startswith("camera"):
-                log.info(
-                    "%s: %s", event["camera"], ": ".join(filter(None, map(event.get, ("event", "reason"))))
-                )
+                said = (event["camera"], event["event"], event.get("reason"))
+                log.info("%s", ": ".join(str(part) for part in said if part))
 
     def _keep_writing(self) -> None:
         while not self._stopping.is_set():
