@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 from selenium.webdriver import Keys
 
+from tiledet.editor.cameras import fit_camera
 from tiledet.editor.mark_fit import camera_from_marks
-from tiledet.editor.marks import Mark
+from tiledet.editor.marks import Fit, Mark, Marks
 from tiledet.formats.frames import read_image, write_image
 from tiledet.scene.calibration import write_calibration
 from tiledet.scene.camera import Camera
@@ -153,6 +155,13 @@ def test_an_automatic_camera_is_refined_at_once_and_its_room_stays_in_the_pictur
     assert pixels() == pytest.approx(before, abs=2)
 
 
+def test_an_edge_alone_leaves_an_automatic_camera_its_scale_and_its_certainty(camera):
+    upright = Mark(kind="upright", ends=camera.project([(0, 4, 0), (0, 4, 2)]).tolist())
+    fit = Fit(is_on=True, lens="fit", fov_deg=90, start_error=0.1)
+    fitted = fit_camera(Marks(marks=[upright], fit=fit, start=camera.to_dict()), camera.size)
+    assert (fitted.camera.centre[2], fitted.distance_error) == pytest.approx((3, 0.1), abs=0.01)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_marks_mend_a_rough_camera(seed):
     rng = np.random.default_rng(seed)
@@ -176,3 +185,28 @@ def test_marks_mend_a_rough_camera(seed):
     places = camera.to_floor(truth.project(feet))
     ratios = np.linalg.norm(np.diff(places, axis=0), axis=1) / np.linalg.norm(np.diff(feet, axis=0), axis=1)
     assert np.median(np.abs(ratios - 1)) < min(0.05, 2 * doubt) and doubt < 0.15
+
+
+def test_eight_marks_on_the_cafe_give_its_distances(data):
+    """A model placed the marks, by looking at the picture."""
+    truth = load_scene(data / "cafe" / "cam0").camera
+    strokes = {
+        ("figure", None): [(1309, 401, 1217, 810)],
+        ("upright", None): [(9, 141, 144, 596), (245, 159, 342, 596), (1290, 159, 1229, 489)],
+        ("parallel", "A"): [(398, 633, 168, 856), (1398, 639, 1633, 816)],
+        ("parallel", "B"): [(645, 887, 1205, 878), (609, 1037, 1281, 1012)],
+    }
+    marks = [
+        Mark(kind=kind, group=group, ends=(ends[:2], ends[2:]))
+        for (kind, group), each in strokes.items()
+        for ends in each
+    ]
+    camera = fit_camera(Marks(marks=marks, fit=Fit(is_on=True, lens="fit", fov_deg=90)), truth.size).camera
+    floor = np.array([(x, y, 0) for x in range(1, 6) for y in range(1, 5)])
+    floor = floor[truth.sees(floor)]
+    errors = np.abs(pdist(camera.to_floor(truth.project(floor))) / pdist(floor) - 1)
+    print(
+        f"{camera.centre[2]:.2f} m, {camera.tilt_deg:.1f}, {camera.fov_deg:.0f}",
+        np.quantile(errors, [0.5, 0.9]),
+    )
+    assert np.quantile(errors, 0.9) < 0.05

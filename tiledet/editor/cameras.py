@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tiledet.editor.mark_fit import USUAL_FOV, camera_from_marks, departures
+from tiledet.editor.mark_fit import USUAL_FOV, camera_from_marks, departures, distance_change
 from tiledet.editor.marks import CameraValues, Marks
 from tiledet.errors import InputError
 from tiledet.scene.calibration import check_pose, has_pose
@@ -124,6 +124,8 @@ def _fit_camera(text: str, size: Size) -> Fitted:
             return Fitted()
         optics = replace(lens, rotation=start.rotation, translation=start.translation) if lens else start
         camera, doubt = camera_from_marks(marks.marks, optics, fit_lens=lens is None)
+        if marks.fit.start_error is not None:  # A few marks that agree with a good start do not spoil it.
+            doubt = min(doubt, marks.fit.start_error + distance_change(start, [camera]))
         return Fitted(camera, round(float(np.fmin(doubt, 10)), 3), disagreement(camera, marks))
     except WrongPoint as error:
         index = marks.known[error.index]  # The page numbers the points that lack a place too.

@@ -127,7 +127,9 @@ def _first_fit(lens: Camera | None, room: Room) -> Fit:
         lens and not is_guess and (not has_pose(lens) or lens.fisheye or "lens" in as_mounting(lens))
     )
     is_on = is_guess or not (lens and has_pose(lens))
-    return Fit(is_on=is_on, lens="keep" if is_measured else "fit", fov_deg=90)
+    return Fit(
+        is_on=is_on, lens="keep" if is_measured else "fit", fov_deg=90, start_error=room.distance_error
+    )
 
 
 def _check_camera(draft: Draft, size: tuple[int, int]) -> str | None:

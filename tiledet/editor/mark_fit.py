@@ -13,6 +13,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial.distance import pdist
 
+from tiledet.editor.ground import gridded_floor
 from tiledet.editor.marks import Mark
 from tiledet.scene.calibration import has_pose
 from tiledet.scene.camera import Camera
@@ -23,7 +24,8 @@ from tiledet.survey.cues import FAR_OFF, edge_lean, lens_of, robust
 SIZE_SPREAD, LEAN_SPREAD, EDGE_SPREAD, LENGTH_SPREAD = 0.04, 0.04, 0.004, 0.01
 CLICK_SPREAD = 0.002  # of the picture's longer side
 # How far the truth may be from the start in tilt and roll (degrees), log height, log zoom and bulge.
-NEAR_START, NEAR_GUESS = np.array([6, 3, 0.3, 0.3, 0.3]), np.array([60, 10, 3, 0.5, 0.3])
+NEAR_START, NEAR_GUESS = np.array([6, 3, 1, 0.3, 0.3]), np.array([60, 10, 3, 0.5, 0.3])
+START_WORTH = 0.03  # of a marked person: how much the start's own idea of people's size counts
 NINE_IN_TEN = 1.645  # standard errors
 USUAL_FOV = 70.0
 REACH = 8  # camera heights: the floor on which the doubt is measured
@@ -49,8 +51,11 @@ def camera_from_marks(marks: Sequence[Mark], start: Camera, fit_lens: bool) -> t
         position = (0, 0, np.exp(guess[2]))
         return lens.placed(position=position, heading_deg=90, tilt_deg=guess[0], roll_deg=guess[1])
 
+    evidence = [*marks, *_typical_person(start)]
+    weights = np.where(np.arange(len(evidence)) < len(marks), 1, START_WORTH)[:, None]
+
     def misfit(guess: np.ndarray) -> np.ndarray:
-        return np.append(robust(departures(camera(guess), marks).ravel(), 1), (guess - prior) / spread)
+        return np.append(robust(departures(camera(guess), evidence), weights), (guess - prior) / spread)
 
     # The start may be so wrong that the marked feet lie above its horizon.
     others = product([3, 10, 20, 35, 55, 80], np.log([1.5, 2.5, 4, 8]))
@@ -64,7 +69,7 @@ def camera_from_marks(marks: Sequence[Mark], start: Camera, fit_lens: bool) -> t
     # A hundredth of a standard error along each axis of the fit's covariance.
     strengths, axes = np.linalg.eigh(fit.jac.T @ fit.jac)
     neighbours = [camera(fit.x + 0.01 * step) for step in axes.T / np.sqrt(strengths)[:, None]]
-    return camera(fit.x), NINE_IN_TEN * 100 * _distance_change(camera(fit.x), neighbours)
+    return camera(fit.x), NINE_IN_TEN * 100 * distance_change(camera(fit.x), neighbours)
 
 
 def departures(camera: Camera, marks: Sequence[Mark]) -> np.ndarray:
@@ -100,6 +105,26 @@ def head_last(camera: Camera, marks: Sequence[Mark]) -> np.ndarray:
     return np.where((rise[:, 0] > rise[:, 1])[:, None, None], ends[:, ::-1], ends)
 
 
+def distance_change(camera: Camera, neighbours: list[Camera]) -> float:
+    """The median share by which distances on the near floor change, summed in squares over the neighbours."""
+    pixels = camera.pixel_grid(12)
+    reach = np.linalg.norm(camera.to_floor(pixels) - camera.centre[:2], axis=1)
+    pixels = pixels[reach < REACH * camera.centre[2]]
+    if len(pixels) < 2:
+        return 1.0
+    changes = [pdist(other.to_floor(pixels)) / pdist(camera.to_floor(pixels)) - 1 for other in neighbours]
+    return float(np.nanmedian(np.linalg.norm(changes, axis=0)))
+
+
+def _typical_person(camera: Camera) -> list[Mark]:
+    """Someone amid the floor in view. What an automatic camera knows best is how large people look."""
+    floor = gridded_floor(camera) if has_pose(camera) else np.empty((0, 2))
+    if not len(floor):
+        return []
+    ends = camera.project([(*np.median(floor, 0), height) for height in (0, PERSON_HEIGHT)])
+    return [Mark(kind="figure", ends=ends.tolist())] if (np.abs(ends) < 1e5).all() else []
+
+
 def _splay(camera: Camera, lines: np.ndarray) -> np.ndarray:
     """The angle (L,) by which each line (L, 2, 2) misses the point of the horizon that suits all best."""
     rays = camera.rays(lines)
@@ -110,14 +135,3 @@ def _splay(camera: Camera, lines: np.ndarray) -> np.ndarray:
     direction = np.linalg.svd(normals[:, :2])[2][-1]
     direction *= np.sign(normals[0, 0] * direction[1] - normals[0, 1] * direction[0])  # SVD's sign is free.
     return normals[:, :2] @ direction / np.maximum(np.linalg.norm(normals, axis=1), 1e-12)
-
-
-def _distance_change(camera: Camera, neighbours: list[Camera]) -> float:
-    """The median share by which distances on the near floor change, summed in squares over the neighbours."""
-    pixels = camera.pixel_grid(12)
-    reach = np.linalg.norm(camera.to_floor(pixels) - camera.centre[:2], axis=1)
-    pixels = pixels[reach < REACH * camera.centre[2]]
-    if len(pixels) < 2:
-        return 1.0
-    changes = [pdist(other.to_floor(pixels)) / pdist(camera.to_floor(pixels)) - 1 for other in neighbours]
-    return float(np.nanmedian(np.linalg.norm(changes, axis=0)))

@@ -46,11 +46,13 @@ class Fit(Entry):
     """The lens is fitted too, kept from the start, or an ideal one of `fov_deg`.
 
     While it `is_on`, every change to the points and marks fits the camera again.
+    `start_error` is the `distance_error` of the camera that it starts from.
     """
 
     is_on: bool
     lens: Literal["fit", "keep", "pinhole", "fisheye"]
     fov_deg: float = Field(ge=1, lt=360)
+    start_error: float | None = Field(default=None, ge=0)
 
 
 class Marks(Entry):
