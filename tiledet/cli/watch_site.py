@@ -1,11 +1,11 @@
 """`tiledet watch SITE`: a site's events as JSON lines, and its video."""
 
-import json
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
+from tiledet.cli.event_lines import print_events
 from tiledet.errors import InputError
 from tiledet.formats.atomic import refuse_overwriting
 from tiledet.formats.frames import video_writer
@@ -29,14 +29,9 @@ def run(args: Namespace) -> None:
         site = site.model_copy(update={"floors": floors})
     if args.video:
         _check_video(args.video, site)
-    running, has_judged, fault = SiteRun(site), False, "there are no frames"
+    running = SiteRun(site)
     with closing(_filmed(running, args.video) if args.video else running.events()) as events:
-        for event in events:
-            print(json.dumps(event), flush=True)
-            has_judged |= event["event"] == "people"
-            fault = str(event.get("reason", fault))
-    if not has_judged:
-        raise InputError(f"{site.path}: no frame could be judged: {fault}")
+        print_events(events, site.path)
 
 
 def _check_video(path: Path, site: Site) -> None:
@@ -46,7 +41,7 @@ def _check_video(path: Path, site: Site) -> None:
     refuse_overwriting(path, *(source for source in sources if Path(source).is_absolute()))
 
 
-def _filmed(running: SiteRun, path: Path) -> Iterator[Event]:
+def _filmed(running: SiteRun, path: Path) -> Generator[Event, None, None]:
     """The run's events. A live run ends only by a signal, and that keeps the video."""
     from tiledet.service.film import SiteFilm  # Drawing furniture takes libraries that watching does not.
 

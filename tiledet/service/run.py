@@ -1,7 +1,7 @@
 """A site's cameras at work: the loop under `tiledet watch SITE` and `tiledet serve`."""
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from itertools import groupby
@@ -79,7 +79,7 @@ class SiteRun:
         self._clock.stopped.set()
         self._inbox.put(None)
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Generator[Event, None, None]:
         """If all sources are files, they are played in time order and as fast as possible."""
         with closing(self):
             sources = [] if self._unattended else list(map(source_of, self.site.cameras))

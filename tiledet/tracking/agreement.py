@@ -17,6 +17,7 @@ from tiledet.tracking.sightings import hidden, seen_from, silhouettes
 class Agreeing:
     sure: float = 0.85  # the score from which another camera should see the person too
     reach: float = 3.0  # standard deviations within which it does
+    pause: float = 0.35  # s between two comparisons
     skew: float = 0.2  # s by which two frames may differ and still show one moment
     cell: float = 1.0  # m; a place counts once, lest a sitter behind a pillar outvote everyone
     places: tuple[int, int] = (10, 40)  # the fewest that give a verdict, and how many are remembered
@@ -34,7 +35,7 @@ class _Glance(NamedTuple):
 
 
 class Agreement:
-    """Call it with each moment's views. It compares one pair of cameras a call, so its cost stays small.
+    """Call it with each moment's views. It compares one pair of cameras at a time, so its cost stays small.
 
     Attributes:
         outcasts: the cameras that must not be fused, each with one that it disagrees with.
@@ -44,6 +45,7 @@ class Agreement:
         self.outcasts: dict[int, int] = {}
 
         self._turns = cycle(combinations(range(cameras), 2))
+        self._compared_at = -np.inf
         self._views: dict[int, View] = {}
         self._glances: list[deque[_Glance]] = [deque(maxlen=HISTORY) for _ in range(cameras)]
         # By a camera and its witness: whether the witness bore it out, at each of the latest places.
@@ -55,6 +57,9 @@ class Agreement:
             self._views[view.camera] = view
             columns = (column.numpy(force=True) for column in (view.people.positions, view.people.scores))
             self._glances[view.camera].append(_Glance(view.time, *columns))
+        if abs(views[0].time - self._compared_at) < RULES.pause:
+            return
+        self._compared_at = views[0].time
         first, second = pair = next(self._turns)
         if not (self._glances[first] and self._glances[second]):
             return
@@ -72,8 +77,9 @@ class Agreement:
         claims = claims[view.judges(claims)]
         if len(claims):
             noise = seen_from(self._views[camera].centre, claims).noise + seen_from(view.centre, claims).noise
-            x, y = np.moveaxis(seen.positions - claims[:, None], -1, 0)
-            is_seen = (squared_distances(x, y, noise[:, None]) < RULES.reach**2).any(1)
+            is_seen = (
+                squared_distances(seen.positions - claims[:, None], noise[:, None]) < RULES.reach**2
+            ).any(1)
             in_front = silhouettes(view.centre, seen.positions[seen.scores >= RULES.sure])
             is_fair = is_seen | (hidden(silhouettes(view.centre, claims), in_front, 0) < 0.5)
             cells = (claims[is_fair] // RULES.cell).astype(int).tolist()

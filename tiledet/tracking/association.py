@@ -13,35 +13,38 @@ class Matching:
 
     tails: float = 6.0  # degrees of freedom of Student's t: people do start and turn abruptly
     stranger: float = 11.0  # the cost past which it is someone else
-    blur: float = 1.0
     weakness: float = 4.0  # of a sighting that scores 0, which so has to be just where it is expected
     relabelling: float = 1.0  # of another posture, and again of another seat
     seniority: float = 4.0  # the head start, among rivals, of a track that is believed in and has an id
-    colour: float = 1.0
-    looking: float = 0.5  # s between looks at people's clothes, while motion tells them apart
+    close_call: float = 5.0  # the lead within which clothes are asked
+    looking: float = 1.0  # s between looks at people's clothes, while motion tells them apart
 
-    def costs(self, pairs: Candidates, axes: int, scores: np.ndarray, relabelled: np.ndarray) -> np.ndarray:
+    def gains(self, pairs: Candidates, axes: int, scores: np.ndarray, relabelled: np.ndarray) -> np.ndarray:
         """(P,) for readings of so many `axes`, the sightings' `scores` (P,), and changed labels (P, 2)."""
-        distance = (self.tails + axes) / 2 * np.log1p(pairs.squares / self.tails)
-        return (
-            distance
-            + pairs.vagueness
-            - self.weakness * np.log(scores + 1e-9)
-            + relabelled @ np.full(2, self.relabelling)
-        )
+        distance = (self.tails + axes) / 2 * np.log1p(pairs.squares / self.tails) + pairs.vagueness
+        doubts = self.weakness * np.log(scores + 1e-9) - relabelled @ (self.relabelling, self.relabelling)
+        return self.stranger - distance + doubts
 
 
-def are_contested(rows: np.ndarray, columns: np.ndarray) -> bool:
-    """Whether any two of the pairs share a track or a sighting."""
-    return min(len(set(rows.tolist())), len(set(columns.tolist()))) < len(rows)
+def contested(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """(P,) whether each pair shares its track or its sighting with another."""
+    return np.bincount(rows)[rows] + np.bincount(columns)[columns] > 2
+
+
+def near_best(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, margin: float) -> np.ndarray:
+    """(P,) whether each pair's gain is within `margin` of the best of all that share a side with it."""
+    are_rivals = (rows[:, None] == rows) | (columns[:, None] == columns)
+    return gains > (are_rivals * gains).max(1) - margin
 
 
 def best_pairs(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """The indices of the pairs, no two with a row or a column in common, whose `gains` (P,) sum highest."""
+    """The indices of the pairs, no two with a row or a column in common, whose `gains` (P,) sum highest.
+
+    The `rows` are in order.
+    """
     from scipy.optimize import linear_sum_assignment  # slow to import, and only tracking needs it
 
-    shape = rows.max() + 1, columns.max() + 1
-    table, index = np.zeros(shape), np.full(shape, -1)
-    table[rows, columns], index[rows, columns] = gains, np.arange(len(gains))
-    chosen = index[linear_sum_assignment(table, maximize=True)]
-    return chosen[chosen >= 0]
+    table = np.zeros((rows[-1] + 1, max(columns.tolist()) + 1))
+    table[rows, columns] = gains
+    table[linear_sum_assignment(table, maximize=True)] *= -1  # marks them, unless they gain nothing
+    return (table[rows, columns] < 0).nonzero()[0]

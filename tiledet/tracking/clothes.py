@@ -22,7 +22,7 @@ ACQUAINTANCE = 0.5  # s of plain view after which they count in full
 OTHER_CAMERAS = 0.03  # the weight of what they saw, in other light and from another side
 ALIKE = 5.2  # the distance that is as likely between two people as between two looks at one
 ALIKE_SPREAD = 1.5  # what changes those odds by a factor of e
-MOST_SAID = (-2.0, 3.0)  # the log odds that colour can give for, and against
+MOST_FOR, MOST_AGAINST = 2.0, 3.0  # the log odds that colour can give
 
 
 def colours_of(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -47,12 +47,13 @@ class Clothes(Rows):
 
     def mismatch(self, rows: np.ndarray, camera: int, colours: np.ndarray) -> np.ndarray:
         """(P,) the log odds against `colours` (P, SIZE) being those of the people in `rows` (P,)."""
-        weights = self.seen_for * OTHER_CAMERAS
-        weights[:, camera] = self.seen_for[:, camera]
-        known = weights.sum(1) + 1e-9
-        errors = ((weights[:, None] @ self.colours)[:, 0] / known[:, None])[rows] - colours
+        weights = self.seen_for.take(rows, 0)
+        weights[:, camera] /= OTHER_CAMERAS
+        known = weights.sum(1, keepdims=True) + 1e-9
+        errors = (weights[:, None] @ self.colours.take(rows, 0))[:, 0] / known - colours
         odds = (np.sqrt(np.vecdot(errors, errors)) - ALIKE) / ALIKE_SPREAD
-        return np.minimum(known[rows] / ACQUAINTANCE, 1) * odds.clip(*MOST_SAID)
+        acquaintance = np.minimum(known[:, 0] * (OTHER_CAMERAS / ACQUAINTANCE), 1)
+        return acquaintance * np.minimum(np.maximum(odds, -MOST_FOR), MOST_AGAINST)
 
     def learn(self, rows: np.ndarray, camera: int, colours: np.ndarray, seconds: np.ndarray) -> None:
         """Add `seconds` (P,) of plain view of `colours` (P, SIZE) to each of `rows` (P,)."""

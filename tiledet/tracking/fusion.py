@@ -12,6 +12,8 @@ from tiledet.tracking.motion import FloorMotion
 from tiledet.tracking.sightings import Sightings, hidden, seen_from, silhouettes
 from tiledet.tracking.tracks import OUT_OF_VIEW, Tracks, pace
 
+ASKED_AT_ONCE = 3  # cameras a moment. On a larger floor they take turns, and their answers hold meanwhile.
+
 
 @dataclass(frozen=True)
 class Fusing:
@@ -54,6 +56,7 @@ class Fusion:
         nobody = np.zeros((0, 2))
         self._tracks = Tracks(FloorMotion.start(seen_from(np.ones(3), nobody), pace(nobody)), cameras)
         self._heard = np.full(cameras, -np.inf)  # the moment of each camera's latest frame
+        self._asked = np.full(cameras, -np.inf)  # and when it last said whom it could not have seen
 
     def __call__(self, views: Sequence[View], time: float) -> Detections:
         """The people believed present, with ids and with NaN for boxes. A camera gives one view, or none."""
@@ -73,8 +76,10 @@ class Fusion:
         say = np.exp(-age / rules.stale) * (age < rules.silent)
         is_proven = ((people.scores * say).max(1) >= rules.certain) & (people.belief.seen_for >= rules.proof)
         doubtful = (~is_proven).nonzero()[0]
-        for view, sightings in seen:
+        for view, sightings in sorted(seen, key=lambda each: self._asked[each[0].camera])[:ASKED_AT_ONCE]:
             self._explain_misses(view, sightings, doubtful)
+            self._asked[view.camera] = time
+        people.plain[people.scores >= DEFAULT_MIN_SCORE] = 1
         score = agreed(people.scores, people.plain, say, rules.denial)
         tracks.settle(score, people.plain[:, say > 0].max(1, initial=OUT_OF_VIEW))
         self._drop_twins()
@@ -112,11 +117,9 @@ class Fusion:
         people = self._tracks.people
         is_sure = people.scores >= DEFAULT_MIN_SCORE
         rows = is_sure.any(1).nonzero()[0]
-        places = people.motion.values[rows] @ (1, 1j)
-        older, younger = (
-            rows[each] for each in (np.abs(places[:, None] - places) < self.rules.twins).nonzero()
-        )
-        twins = younger[(older < younger) & ~(is_sure[older] & is_sure[younger]).any(1)]
-        twins = twins[people.belief.seen_for[twins] < self.rules.youth]
+        young = rows[people.belief.seen_for[rows] < self.rules.youth]
+        places = people.motion.values @ (1, 1j)
+        is_near = (np.abs(places[young, None] - places[rows]) < self.rules.twins) & (rows < young[:, None])
+        twins = young[(is_near & ~(is_sure[young] @ is_sure[rows].T)).any(1)]
         if len(twins):
             self._tracks.keep(np.delete(np.arange(len(people.ids)), twins))

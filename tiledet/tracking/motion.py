@@ -79,7 +79,7 @@ class AxisMotion(Rows):
 
     def correct(self, rows: np.ndarray, readings: Readings, walk: np.ndarray | None, age: float) -> None:
         """Take in one reading, and one `walk`, for each of `rows`."""
-        mean, covariance = self.mean[rows], self.covariance[rows]
+        mean, covariance = self.mean.take(rows, 0), self.covariance.take(rows, 0)
         if walk is not None:
             covariance[:, 0] += walk[:, None] * readings.agility
         gain = covariance[:, :2] / (covariance[:, :1] + readings.noise[:, None])
@@ -118,28 +118,29 @@ class FloorMotion(Rows):
         )
 
     def candidates(self, readings: Readings, walk: np.ndarray | None, age: float) -> Candidates:
+        from scipy.spatial.distance import cdist  # slow to import, and only a shared floor needs it
+
         expected, spread = self._at(age)
         # A circle round each ellipse rules out nearly all of a crowd's pairs cheaply.
-        circles = _trace(spread)[:, None] + _trace(readings.noise)
+        reach = (
+            _trace(spread) if walk is None else _trace(spread) + walk.max(1, initial=0) * self.agility[:, 0]
+        )
+        gaps = cdist(expected, readings.values, "sqeuclidean") / (REACH**2 / 2) - _trace(readings.noise)
+        rows, columns = np.divmod((gaps < reach[:, None]).ravel().nonzero()[0], max(gaps.shape[1], 1))
+        noise = readings.noise.take(columns, 0)
+        total = spread.take(rows, 0) + noise
         if walk is not None:
-            circles += walk * self.agility
-        x, y = readings.values[:, 0] - expected[:, :1], readings.values[:, 1] - expected[:, 1:]
-        rows, columns = pairs = (x * x + y * y < REACH**2 / 2 * circles).nonzero()
-        noise = readings.noise[columns]
-        total = spread[rows] + noise
-        if walk is not None:
-            total += (walk * self.agility)[pairs][:, None, None] * _EYE
-        squares = squared_distances(x[pairs], y[pairs], total)
+            total += (walk[rows, columns] * self.agility[rows, 0])[:, None, None] * _EYE
+        squares = squared_distances(readings.values.take(columns, 0) - expected.take(rows, 0), total)
         return Candidates(rows, columns, squares, np.log(_determinant(total) / _determinant(noise)) / 2)
 
     def correct(self, rows: np.ndarray, readings: Readings, walk: np.ndarray | None, age: float) -> None:
-        covariance = self.covariance[rows]
+        mean, covariance = self.mean.take(rows, 0), self.covariance.take(rows, 0)
         if walk is not None:
             covariance[:, :2, :2] += (walk[:, None] * readings.agility)[..., None] * _EYE
         shared = covariance[:, :2] - age * covariance[:, 2:] if age else covariance[:, :2]
         total = (shared[..., :2] - age * shared[..., 2:] if age else shared[..., :2]) + readings.noise
         gain = _inverse(total) @ shared
-        mean = self.mean[rows]
         errors = readings.values - mean[:, :2] + age * mean[:, 2:]
         self.mean[rows] = mean + (errors[:, None] @ gain)[:, 0]
         covariance -= shared.mT @ gain
@@ -155,8 +156,9 @@ class FloorMotion(Rows):
         return self.mean @ back.T, back @ self.covariance @ back.T
 
 
-def squared_distances(x: np.ndarray, y: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """Of offsets (...) in standard deviations, under `covariances` (..., 2, 2)."""
+def squared_distances(offsets: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """Of `offsets` (..., 2) in standard deviations, under `covariances` (..., 2, 2)."""
+    x, y = offsets[..., 0], offsets[..., 1]
     xx, xy, yy = covariances[..., 0, 0], covariances[..., 0, 1], covariances[..., 1, 1]
     return ((yy * x - 2 * xy * y) * x + xx * y * y) / (xx * yy - xy * xy)
 

@@ -40,7 +40,7 @@ class PictureTracks(Tracks[AxisMotion]):
 
         boxes = in_picture(sightings.boxes)
         found = self.take(sightings, boxes)
-        self.floor.correct(found.rows, on_floor(sightings.positions[found.columns]), found.walk, 0)
+        self.floor.correct(found.rows, on_floor(sightings.positions.take(found.columns, 0)), found.walk, 0)
         if len(found.new):
             self.floor += AxisMotion.start(
                 on_floor(sightings.positions[found.new]), pace(sightings.labels[found.new])

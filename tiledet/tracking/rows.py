@@ -1,22 +1,19 @@
 """Tables of arrays with one row for each person."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 
 class Rows:
-    """For a dataclass whose fields are arrays of one length, other `Rows`, or None."""
+    """For a dataclass whose fields are arrays of one length, or other `Rows`."""
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(*[None if column is None else column[rows] for column in vars(self).values()])
+        """By indices, not by a mask. For small arrays `take` is several times as fast as indexing."""
+        columns = vars(self).values()
+        return type(self)(*[each[rows] if isinstance(each, Rows) else each.take(rows, 0) for each in columns])
 
     def __add__(self, other: Self) -> Self:
         """These rows, then the other's."""
-        return type(self)(*map(_joined, vars(self).values(), vars(other).values()))
-
-
-def _joined(first: Any, second: Any) -> Any:
-    if isinstance(first, np.ndarray):
-        return np.concatenate([first, second])
-    return first and first + second
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*[a + b if isinstance(a, Rows) else np.concatenate([a, b]) for a, b in pairs])

@@ -1,7 +1,6 @@
 """What one frame says about people, how sure it can be of their places, and whom it cannot see."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -33,6 +32,7 @@ BODY_RADIUS = 0.3  # m
 _TO_CENTRE = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
 _TO_CORNERS = np.linalg.inv(_TO_CENTRE)
 _SMALLEST = np.array([-np.inf, -np.inf, 1, 1])
+_BOX_SPREADS = np.array([[SENSING.box_noise], [SENSING.box_speed]]) / PERSON_HEIGHT
 _EYE = np.eye(2)
 
 
@@ -40,19 +40,17 @@ class Sightings:
     """One frame's M detections as arrays. With the RGB `image` that they are in, they have colours."""
 
     def __init__(self, people: Detections, image: np.ndarray | None = None) -> None:
-        self.boxes = people.boxes.numpy(force=True)
-        self.scores = people.scores.numpy(force=True).astype(float)
-        self.positions = people.positions.numpy(force=True).astype(float)
-        self.labels = np.array([people.postures.numpy(force=True), people.seats.numpy(force=True)]).T
+        self.boxes = people.boxes.numpy()
+        self.scores = people.scores.numpy().astype(float)
+        self.positions = people.positions.numpy().astype(float)
+        self.labels = np.array([people.postures.numpy(), people.seats.numpy()]).T
         self.image = image
 
-    @cached_property
-    def clothes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Their colours (M, clothes.SIZE), and (M,) 0..1, how far those are their own and not another's."""
+    def clothes(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some people's colours (P, clothes.SIZE), and (P,) 0..1, how far those are their own."""
         assert self.image is not None
-        return colours_of(self.image, self.boxes), 1 - hidden(
-            self.boxes, self.boxes[self.are_sure], abreast=0
-        )
+        boxes = self.boxes.take(columns, 0)
+        return colours_of(self.image, boxes), 1 - hidden(boxes, self.boxes[self.are_sure], abreast=0)
 
     @property
     def are_sure(self) -> np.ndarray:
@@ -62,14 +60,15 @@ class Sightings:
 def in_picture(boxes: np.ndarray) -> Readings:
     """Boxes (M, 4) as centres and sizes. A person's height turns metres into pixels."""
     values = boxes @ _TO_CENTRE
-    scale = np.maximum(values[:, 3:], 1) / PERSON_HEIGHT
-    return Readings(values, np.square(scale * SENSING.box_noise), np.square(scale * SENSING.box_speed))
+    noise, agility = np.square(np.maximum(values[:, 3:], 1) * _BOX_SPREADS)
+    return Readings(values, noise, agility)
 
 
 def on_floor(positions: np.ndarray) -> Readings:
     """Floor points (M, 2), seen from nowhere in particular."""
-    ones = np.ones((len(positions), 2))
-    return Readings(positions, ones * SENSING.floor_noise**2, ones * SENSING.walking_speed**2)
+    variances = np.empty((2, len(positions), 2))
+    variances[0], variances[1] = SENSING.floor_noise**2, SENSING.walking_speed**2
+    return Readings(positions, variances[0], variances[1])
 
 
 def seen_from(camera: np.ndarray, positions: np.ndarray) -> Readings:
@@ -81,7 +80,7 @@ def seen_from(camera: np.ndarray, positions: np.ndarray) -> Readings:
     depth = 1 / ((camera[2] / SENSING.bearing_noise) ** 2 + SENSING.size_noise**-2)  # a variance, 1 m away
     depth = (depth + SENSING.depth_noise**2 / (np.vecdot(rays, rays) + 1))[:, None, None]
     noise = depth * rays[:, :, None] * rays[:, None] + SENSING.bearing_noise**2 * _EYE
-    return Readings(positions, noise, np.full((len(rays), 1), SENSING.walking_speed**2))
+    return Readings(positions, noise, np.zeros((len(rays), 1)) + SENSING.walking_speed**2)
 
 
 def corners(values: np.ndarray) -> np.ndarray:
@@ -99,7 +98,7 @@ def silhouettes(camera: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 def cover(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(N, M) the share of each box that lies in each of the others."""
-    ours, theirs = boxes.T[..., None], others.T[:, None]
+    ours, theirs = boxes.T[..., None], others.T.copy()[:, None]
     shared = np.maximum(np.minimum(ours[2:], theirs[2:]) - np.maximum(ours[:2], theirs[:2]), 0)
     shared /= ours[2:] - ours[:2] + 1e-9
     return shared[0] * shared[1]

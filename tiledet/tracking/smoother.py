@@ -62,10 +62,12 @@ class Smoother:
         ages = np.zeros(len(scores))
         scores[columns], ages[columns] = carried[rows], belief.seen_for[rows]
 
-        way = known.motion.values[rows] - boxes[columns]
-        pull = rules.pull / (1 + np.vecdot(way, way / read.noise[columns], keepdims=True) / rules.leash**2)
-        boxes[columns] += pull * way
-        positions[columns] += pull * (tracks.floor.values[rows] - positions[columns])
+        box, position = boxes.take(columns, 0), positions.take(columns, 0)
+        way = known.motion.values.take(rows, 0) - box
+        squares = np.vecdot(way, way / read.noise.take(columns, 0), keepdims=True)
+        pull = rules.pull / (1 + squares / rules.leash**2)
+        boxes[columns] = box + pull * way
+        positions[columns] = position + pull * (tracks.floor.values.take(rows, 0) - position)
 
         if len(missed):
             carried *= 1 - np.exp(
@@ -73,12 +75,17 @@ class Smoother:
             )
             others = known.motion.values, carried, tracks.floor.values, known.labels, belief.seen_for
             boxes, scores, positions, labels, ages = (
-                np.concatenate([found, other[missed]])
+                np.concatenate([found, other.take(missed, 0)])
                 for found, other in zip((boxes, scores, positions, labels, ages), others, strict=True)
             )
         scores *= 1 - rules.newcomer_doubt * np.exp(np.maximum(ages, tracks.step) / -rules.settling)
         order = (-scores).argsort(kind="stable")[: np.count_nonzero(scores >= self._min_score)]
         no_ids = np.full(len(order), UNKNOWN)
         return tracks.detections(
-            boxes[order], scores[order], positions[order], labels[order], no_ids, people.seat_ids
+            boxes.take(order, 0),
+            scores[order],
+            positions.take(order, 0),
+            labels.take(order, 0),
+            no_ids,
+            people.seat_ids,
         )

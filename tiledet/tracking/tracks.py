@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from tiledet.detections import SITTING, STANDING, UNKNOWN
-from tiledet.tracking.association import Matching, are_contested, best_pairs
+from tiledet.tracking.association import Matching, best_pairs, contested, near_best
 from tiledet.tracking.belief import Belief, Believing
 from tiledet.tracking.clothes import Clothes
 from tiledet.tracking.motion import AxisMotion, FloorMotion, Readings
@@ -76,7 +76,8 @@ class Tracks(Generic[Motion]):
         """Continue tracks and start new ones, from a frame that was taken `age` seconds before the moment."""
         rows, columns, walk = self._match(sightings, readings, camera, age)
         matched = readings[columns]
-        matched.noise.T[:] /= sightings.scores[columns] ** self.matching.blur
+        if len(self._looked_at) > 1:  # Another camera may know better, so a weak sighting moves a track less.
+            matched.noise.T[:] /= sightings.scores[columns]
         self.people.motion.correct(rows, matched, walk, age)
         is_new = sightings.scores >= self.believing.start
         is_new[columns] = False
@@ -117,37 +118,50 @@ class Tracks(Generic[Motion]):
             walk = self.step**2 * (is_sitting & (sightings.labels[:, 0] == STANDING))
         pairs = people.motion.candidates(readings, walk, age)
         rows, columns, scores = pairs.rows, pairs.columns, sightings.scores[pairs.columns]
-        relabelled = people.labels[rows] != sightings.labels[columns]
-        gains = rules.stranger - rules.costs(pairs, readings.values.shape[1], scores, relabelled)
+        relabelled = people.labels.take(rows, 0) != sightings.labels.take(columns, 0)
+        gains = rules.gains(pairs, readings.values.shape[1], scores, relabelled)
         # Whoever has left may turn up in another view. Where they went out, it is someone else who comes in.
-        is_here = ~belief.has_left | (people.last_camera != camera)
-        possible = ((gains > 0) & (scores >= WEAK_SCORE) & is_here[rows]).nonzero()[0]
+        if np.count_nonzero(belief.has_left):
+            gains[(belief.has_left & (people.last_camera == camera))[rows]] = 0
+        possible = ((gains > 0) & (scores >= WEAK_SCORE)).nonzero()[0]
         rows, columns = rows[possible], columns[possible]
 
-        if are_contested(rows, columns) or np.count_nonzero(belief.unseen_for[rows]):
-            gains = gains[possible]
-            if sightings.image is not None:
-                colours, own = sightings.clothes
-                gains -= rules.colour * own[columns] * people.clothes.mismatch(rows, camera, colours[columns])
-            standing = belief.value * np.where(people.ids, 1, 0.5)
-            chosen = best_pairs(rows, columns, (gains > 0) * (gains + rules.seniority * standing[rows]))
-            chosen = chosen[gains[chosen] > 0]
-            rows, columns = rows[chosen], columns[chosen]
+        is_open = contested(rows, columns) | (belief.unseen_for[rows] > 0)
+        if np.count_nonzero(is_open):
+            undecided = is_open.nonzero()[0]
+            chosen = self._decide(
+                rows[undecided], columns[undecided], gains[possible[undecided]], sightings, camera
+            )
+            is_open[undecided[chosen]] = False
+            rows, columns = rows[~is_open], columns[~is_open]
         return rows, columns, None if walk is None else walk[rows, columns]
+
+    def _decide(
+        self, rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, sightings: Sightings, camera: int
+    ) -> np.ndarray:
+        """Which of these pairs hold. Clothes are asked in close calls, and about those who were lost."""
+        people, rules = self.people, self.matching
+        belief = people.belief
+        head_starts = rules.seniority * belief.value[rows] * np.where(people.ids[rows], 1, 0.5)
+        if sightings.image is not None:
+            asked = near_best(rows, columns, gains, rules.close_call).nonzero()[0]
+            is_lost = belief.unseen_for[rows[asked]] > 0
+            if len(asked := asked[is_lost | contested(rows[asked], columns[asked])]):
+                colours, own = sightings.clothes(columns[asked])
+                gains[asked] -= own * people.clothes.mismatch(rows[asked], camera, colours)
+        return best_pairs(rows, columns, (gains > 0) * (gains + head_starts))
 
     def _note(self, sightings: Sightings, rows: np.ndarray, columns: np.ndarray, camera: int) -> None:
         people, scores = self.people, sightings.scores[columns]
         sources, said = people.sources[:, camera], people.scores[:, camera]
         sources[:], said[:] = UNKNOWN, 0
         sources[rows], said[rows], people.last_camera[rows] = columns, scores, camera
-        is_surest = slice(None) if len(self._looked_at) == 1 else scores == people.scores[rows].max(1)
-        people.labels[rows[is_surest]] = sightings.labels[columns[is_surest]]
+        is_surest = slice(None) if len(self._looked_at) == 1 else people.scores.argmax(1)[rows] == camera
+        people.labels[rows[is_surest]] = sightings.labels.take(columns[is_surest], 0)
         if sightings.image is not None and abs(self.time - self._looked_at[camera]) >= self.matching.looking:
             self._looked_at[camera] = self.time
-            colours, own = sightings.clothes
-            people.clothes.learn(
-                rows, camera, colours[columns], own[columns] * scores * self.matching.looking
-            )
+            colours, own = sightings.clothes(columns)
+            people.clothes.learn(rows, camera, colours, own * scores * self.matching.looking)
 
     def _started(self, motion: Motion, labels: np.ndarray) -> People[Motion]:
         count, cameras = shape = len(labels), len(self._looked_at)
