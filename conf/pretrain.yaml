@@ -4,7 +4,15 @@ defaults:
   - _self_
 
 recipe:
-  people: { renders: 150, density: 0.8, still_share: 0.08, sitting_share: 0.16, stale_share: 0.2, murky_share: 0.2 }
+  tiling: { most_person_px: 48 }
+  people:
+    renders: 150
+    density: 0.8
+    still_share: 0.08
+    sitting_share: 0.16
+    stale_share: 0.2
+    murky_share: 0.2
+    busy_share: 0.2
   frames: { people: 120000, validation: 2400, batch: 36 }
   fit: { epochs: 4, steps: 2000, learning_rate: 0.01, weight_decay: 0.02, positive_weight: 3.0 }
   false_alarm_costs: [2.5, 2.5]

@@ -65,6 +65,7 @@ def model(parlour, own_cache):
         "recipe.frames.validation=200",
         "recipe.fit.epochs=2",
         "recipe.effort_with_seats=1",
+        "recipe.tiling.most_person_px=48",
     ]
     assert path.exists() or main(["train", str(parlour), "-o", str(path), *brief]) == 0
     return path

@@ -2,6 +2,8 @@ tiling: # scene/tiling.py
   shape: bands
   stride: [4, 8] # strip pixels between tiles, across and down
   person_px: 48 # a person's height in the strip
+  most_person_px: 72 # where people are near, and the strip stays under
+  strip_px: 230000
   size_ratio: 1.45 # between the largest and smallest person in a band
   seat_search: 0.45 # metres
   smallest: 0.075 # the least height of a person, as a share of the frame's shorter side
@@ -28,14 +30,14 @@ people: # synth/composer.py
   group_share: 0.6
   sitting_share: 0.1
   murky_share: 0.25
-  busy_share: 0.2
+  busy_share: 0.25
   stale_share: 0.3
   still_share: 0.05
   hidden_share: 0.15
   clutter: 0.25
   furniture: true
 
-effort_with_seats: 3.0 # times the frames and the steps below, since there are two postures to learn
+effort_with_seats: 2.0 # times the frames and the steps below, since there are two postures to learn
 
 frames: # training/frames.py
   people: 24000
@@ -44,7 +46,7 @@ frames: # training/frames.py
   streamed: false
 
 fit: # training/tile_module.py
-  epochs: 4
+  epochs: 3
   steps: 400 # in an epoch
   learning_rate: 0.01
   weight_decay: 0.02

@@ -21,6 +21,7 @@ from tiledet.scene.scene import Scene
 CYLINDERS = np.array([(RADIUS, STATURE), (0.35, 1.3)])  # radius and height for each posture, in metres
 MIN_SHARE_IN_VIEW = 0.25
 MAX_SIZE = 1.6  # in shorter sides of the frame: a larger person is only a wall of cloth
+PERSON_PX_STEP = 12  # by which a window grows by whole cells
 SEAT_CLEARANCE = 0.7  # metres from a seat, within which a sitter is on it
 MAX_TILES = 200_000
 MAX_SQUARES = 2_000  # Each has a crop of its own, which is as much of the strip as 150 tiles of a band.
@@ -72,7 +73,20 @@ class Tiling:
 
 def tile_floor(scene: Scene, *, shape: str, **settings: Any) -> Tiling:
     """Tile by a recipe, whose `shape` is "bands" or "squares"."""
-    return {"bands": band_tiling, "squares": square_tiling}[shape](scene, **settings)  # type: ignore[operator]
+    return {"bands": fine_band_tiling, "squares": square_tiling}[shape](scene, **settings)  # type: ignore[operator]
+
+
+def fine_band_tiling(
+    scene: Scene, *, person_px: float, most_person_px: float, strip_px: float, **settings: Any
+) -> Tiling:
+    """A `band_tiling` whose people are up to `most_person_px` tall, while the strip has under `strip_px`.
+
+    Near people fill a picture with few of them, so their strip is small and they can have more pixels each.
+    """
+    tiling = band_tiling(scene, person_px=person_px, **settings)
+    affordable = min(person_px * np.sqrt(strip_px / tiling.grid[..., 0].size), most_person_px)
+    finer = affordable // PERSON_PX_STEP * PERSON_PX_STEP
+    return band_tiling(scene, person_px=finer, **settings) if finer > person_px else tiling
 
 
 def band_tiling(

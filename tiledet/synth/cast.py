@@ -18,7 +18,7 @@ from tiledet.synth.sprites import BATCH, View, sprites
 
 UNSEEN_BATCH = -1
 # The kinds of figure that come in many shapes, and the range by which each is scaled.
-_VARIED = {"clutter": (0.7, 1.3), "vehicle": (0.6, 1.5)}
+_VARIED = {"clutter": (0.7, 1.3), "vehicle": (0.6, 2.0)}
 
 Batches = dict[tuple[str, View], int]
 
