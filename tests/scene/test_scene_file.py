@@ -79,6 +79,7 @@ def test_a_calibration_can_stand_inline(load):
         ("[6, 6], [0, 6]]", "[9, 0]]", ":3: floor: the corners lie in a line"),
         ("[6, 6], [0, 6]]", "[0, 6], [6, 6]]", ":3: floor: two edges cross"),
         ("end: [1, 0]", "end: [0, 0]", r":18: lines\[0\]: starts where it ends"),
+        ("end: [1, 0]", "end: [1, 0], left: right", r":18: lines\[0\]: both of its sides are named"),
         ("zones:", "zones: ]", ":16: is not valid YAML"),
     ],
 )

@@ -130,6 +130,8 @@ def _check_places(document: Document, room: Room) -> None:
     for index, line in enumerate(room.lines):
         if line.start == line.end:
             raise document.error(("lines", index), "starts where it ends")
+        if line.left == line.right:
+            raise document.error(("lines", index), f"both of its sides are named {line.left!r}")
     for index, obstacle in enumerate(room.obstacles):
         if isinstance(obstacle, Wall) and obstacle.start == obstacle.end:
             raise document.error(("obstacles", index), "starts where it ends")

@@ -13,7 +13,10 @@ from tiledet.survey.sightings import Sightings, novelty
 MAX_SIGHTINGS, MAX_STRIDES = 200, 100
 # Each kind of cue has errors that no amount of it averages out, so it is worth at most so many observations.
 SIZES_WORTH, LEANS_WORTH, ELEVATIONS_WORTH, STRIDES_WORTH = 60, 4, 3, 40
-LEAN_SPREAD, ELEVATION_SPREAD = np.radians([6, 12])
+LEAN_SPREAD = 0.1  # radians
+# On real people, the finder's elevations move by only a share of the truth's distance from the usual one.
+USUAL_ELEVATION, ELEVATION_SPREAD, ELEVATION_GAIN = 20, 10, 0.5  # degrees, degrees, and that share
+BRISK, HASTE_WORTH = 1.7, 3  # metres a second, and observations
 SPEED_SPREAD = 0.2  # between walkers, as a share
 SHORT_STRIDE, LONG_STRIDE = 0.3, 1.5  # in a person's lengths: less may be the tremble of a box
 
@@ -38,7 +41,7 @@ class Evidence:
         return np.concatenate(
             [
                 self.bodies_misfit(camera, placed),
-                sceptical(self._speed_errors(placed), self.stride_weights),
+                self._strides_misfit(placed),
                 self.edges.misfit(camera, yaw, slack),
             ]
         )
@@ -51,7 +54,8 @@ class Evidence:
         leans = np.angle(upward @ [1j, -1] * np.exp(-1j * np.radians(people.leans)))
         # Seen from straight above, a person has no up.
         leans *= np.sqrt(1 - sines**2) / LEAN_SPREAD
-        elevations = (np.arcsin(sines) - np.radians(people.elevations)) / ELEVATION_SPREAD
+        readings = USUAL_ELEVATION + ELEVATION_GAIN * (np.degrees(np.arcsin(sines)) - USUAL_ELEVATION)
+        elevations = (readings - people.elevations) / ELEVATION_SPREAD
         return np.concatenate(
             [
                 robust(placed.errors.clip(-8, 8), self.weights),
@@ -60,8 +64,11 @@ class Evidence:
             ]
         )
 
-    def _speed_errors(self, placed: Placement) -> np.ndarray:
-        """Each stride's log speed against the usual one, so that the frame rate need not be right."""
+    def _strides_misfit(self, placed: Placement) -> np.ndarray:
+        """Residuals of each stride's speed against the usual one, and of that one if it is too quick.
+
+        A slow pace says nothing, as people dawdle and a folder of images has no frame rate.
+        """
         starts, ends = placed.places[self.first], placed.places[self.last]
         steps, away = (ends - starts) @ [1, 1j], (starts + ends) / 2 @ [1, 1j]
         # At eye level a distance is far less sure than a bearing, which blurs and lengthens a stride.
@@ -71,13 +78,17 @@ class Evidence:
         spreads = np.sqrt(SPEED_SPREAD**2 + share)
         known = np.isfinite(speeds)
         if not known.any():
-            return speeds
+            return np.append(sceptical(speeds, self.stride_weights), 0)
         # Unlike the median, this mean of those near it is smooth in the camera.
         usual = np.median(speeds[known])
         for _ in range(5):
             pull = self.stride_weights / (spreads**2 + (speeds - usual) ** 2)
             usual = np.average(speeds[known], weights=pull[known])
-        return (speeds - usual) / spreads
+        haste = np.maximum(usual - np.log(BRISK), 0) / SPEED_SPREAD
+        return np.append(
+            sceptical((speeds - usual) / spreads, self.stride_weights),
+            robust(haste, min(self.stride_weights.sum(), HASTE_WORTH)),
+        )
 
 
 def _strides(people: Sightings) -> tuple[np.ndarray, np.ndarray]:
@@ -85,12 +96,12 @@ def _strides(people: Sightings) -> tuple[np.ndarray, np.ndarray]:
     strides = []
     for track in np.unique(people.tracks):
         rows = np.flatnonzero((people.tracks == track) & (people.postures == STANDING))
-        for start in range(0, len(rows) - 3, 3):
+        for start in range(0, len(rows) - 2, 3):
             stretch = people[rows[start:]]
             # A change of size shows a step towards the camera, as a shift shows one across.
             path = np.column_stack([stretch.centres / stretch.lengths[0], 2 * np.log(stretch.lengths)])
             travels = np.linalg.norm(path - path[0], axis=1)
-            end = max(3, int(np.append(travels[:-1] > LONG_STRIDE, True).argmax()))
+            end = max(2, int(np.append(travels[:-1] > LONG_STRIDE, True).argmax()))
             progress = (stretch.times - stretch.times[0]) / (stretch.times[end] - stretch.times[0])
             wander = np.linalg.norm(path - path[0] - np.outer(progress, path[end] - path[0]), axis=1)[:end]
             if travels[end] > SHORT_STRIDE and wander.max() < 0.1 + 0.12 * travels[end]:
