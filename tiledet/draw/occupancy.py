@@ -37,6 +37,7 @@ def plot_occupancy(summary: Summary, path: Path) -> None:
             continue
         if columns is seats:
             rows = np.arange(len(seats) + 1) - 0.5
+            axes.patch.set(hatch="////", edgecolor="grey")  # It shows where a seat is unknown, and not free.
             axes.pcolormesh(edges, rows, np.array([*seats.values()]), cmap="Blues", vmin=0, vmax=1)
             labelled = range(0, len(seats), 1 + len(seats) // 25)
             axes.set_yticks(labelled, [[*summary.occupancy.seats][row] for row in labelled], fontsize=7)
