@@ -170,3 +170,17 @@ def test_any_input_gives_distinct_ids_and_proper_boxes():
         assert people.positions.isfinite().all() and (people.boxes[:, 2:] >= people.boxes[:, :2]).all()
         assert ((people.scores >= 0.5) & (people.scores <= 1)).all()
     assert len(tracker._tracks.people.ids) < 40
+
+
+@pytest.mark.parametrize("stated", [0.5, 1, 2])
+@pytest.mark.parametrize("fps", [0.5, 2, 30])
+def test_smoothing_keeps_boxes_on_people_who_zigzag_whatever_rate_is_stated(fps, stated):
+    smoother, random = Smoother(), np.random.default_rng(0)
+    places = np.cumsum(random.choice([-1.3, 1.3], (30, 6, 2)) / fps, axis=0) + np.arange(6)[:, None] * [
+        1.5,
+        0,
+    ]
+    for index, now in enumerate(places):
+        found = seen(now)
+        people = smoother(found, index / (fps * stated))
+        assert torch.cdist(found.boxes, people.boxes[:6], p=np.inf).min(1).values.max() < 4

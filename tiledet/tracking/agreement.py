@@ -15,6 +15,8 @@ from tiledet.tracking.sightings import hidden, seen_from, silhouettes
 
 @dataclass(frozen=True)
 class Agreeing:
+    """What counts as evidence that two cameras disagree, and how much it takes."""
+
     sure: float = 0.85  # the score from which another camera should see the person too
     reach: float = 3.0  # standard deviations within which it does
     pause: float = 0.35  # s between two comparisons

@@ -13,7 +13,7 @@ class Matching:
 
     tails: float = 6.0  # degrees of freedom of Student's t: people do start and turn abruptly
     stranger: float = 11.0  # the cost past which it is someone else
-    weakness: float = 4.0  # of a sighting that scores 0, which so has to be just where it is expected
+    weakness: float = 4.0  # times minus the log of the score: a weak sighting must be just where expected
     relabelling: float = 1.0  # of another posture, and again of another seat
     seniority: float = 4.0  # the head start, among rivals, of a track that is believed in and has an id
     close_call: float = 5.0  # the lead within which clothes are asked

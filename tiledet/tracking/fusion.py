@@ -17,12 +17,14 @@ ASKED_AT_ONCE = 3  # cameras a moment. On a larger floor they take turns, and th
 
 @dataclass(frozen=True)
 class Fusing:
+    """How cameras are weighed against each other."""
+
     stale: float = 1.0  # s in which the say of a camera's latest frame falls by a factor of e
     silent: float = 3.0  # s after which it has none
     certain: float = 0.85  # a sighting's score, from which no other camera is asked about the place
-    proof: float = 1.0  # s
+    proof: float = 1.0  # s for which the person must have been seen, too
     denial: float = 2.0  # the log odds that a camera takes away, if it plainly sees the place empty
-    abreast: float = 0.02  # see `hidden`
+    abreast: float = 0.02  # see `hidden`; sitters are taken to stand, so less than in a picture
     twins: float = 1.2  # m within which two tracks are one person, unless some camera sees both
     youth: float = 2.0  # s after which a track is taken for nobody's twin
 

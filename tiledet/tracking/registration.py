@@ -25,6 +25,8 @@ SCALES = (0.5, 2.0)  # by which a camera that was set up from its video alone ca
 BASELINE = 1.5  # m between the two sightings of a guess
 NEAR = 1.0  # m within which two sightings may be one person's
 LEAST_MATCHES = 15
+LEAST_SHARE = 0.5  # of the sightings on floor where the others ever see anyone, that must be matched
+MOST_PLACES = 5000  # that stand for that floor
 LEAD = 1.4  # times the votes of any other answer, that the best must have
 TIME_LEAD = 1.1  # and of other offsets, which people who sit vote for alike
 
@@ -78,12 +80,13 @@ def register(own: Walks, others: Walks, max_offset: float, around: float = 0.0) 
     placed = best.factor * refiners.places + best.shift
     errors = np.abs(table.nearest(refiners.times + best.offset, placed) - placed)
     errors = errors[errors < NEAR]
-    rivals = [
-        each
-        for each in finalists
-        if np.median(np.abs(each.factor * refiners.places + each.shift - placed)) > 2 * NEAR
-    ]
-    if len(errors) < LEAST_MATCHES or any(best.votes < LEAD * rival.votes for rival in rivals):
+    on_shared_floor = (np.abs(placed[:, None] - _strides(others).places[:MOST_PLACES]).min(1) < NEAR).sum()
+    is_rivalled = any(
+        np.median(np.abs(rival.factor * refiners.places + rival.shift - placed)) > 2 * NEAR
+        for rival in finalists
+        if best.votes < LEAD * rival.votes
+    )
+    if len(errors) < max(LEAST_MATCHES, LEAST_SHARE * on_shared_floor) or is_rivalled:
         raise InputError("the people whom it sees match those of no other camera, or do so in several ways")
     earlier, later, as_given = (
         _refined(best._replace(offset=each), refiners, table).votes

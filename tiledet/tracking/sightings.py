@@ -21,7 +21,7 @@ class Sensing:
     walking_speed: float = 0.9  # m/s along any one axis of the floor
     floor_noise: float = 0.3  # m, where the line of sight is not known
     bearing_noise: float = 0.12  # m across the line of sight
-    depth_noise: float = 0.2
+    depth_noise: float = 0.2  # m more along it, even close by, since feet are often hidden
     size_noise: float = 0.06  # people's sizes differ by this share, and so does a distance judged by size
 
 
@@ -77,9 +77,10 @@ def seen_from(camera: np.ndarray, positions: np.ndarray) -> Readings:
     Depth is judged by the feet, which is the worse the flatter the view, and by the person's size.
     """
     rays = positions - camera[:2]
-    depth = 1 / ((camera[2] / SENSING.bearing_noise) ** 2 + SENSING.size_noise**-2)  # a variance, 1 m away
-    depth = (depth + SENSING.depth_noise**2 / (np.vecdot(rays, rays) + 1))[:, None, None]
-    noise = depth * rays[:, :, None] * rays[:, None] + SENSING.bearing_noise**2 * _EYE
+    # Variances along the rays, for each of their squared metres. Under the camera there is no depth.
+    by_distance = 1 / ((camera[2] / SENSING.bearing_noise) ** 2 + SENSING.size_noise**-2)
+    depth = by_distance + SENSING.depth_noise**2 / (np.vecdot(rays, rays) + 1)
+    noise = (depth[:, None] * rays)[:, :, None] * rays[:, None] + SENSING.bearing_noise**2 * _EYE
     return Readings(positions, noise, np.zeros((len(rays), 1)) + SENSING.walking_speed**2)
 
 
