@@ -18,6 +18,7 @@ LEAN_SPREAD = 0.1  # radians
 USUAL_ELEVATION, ELEVATION_SPREAD, ELEVATION_GAIN = 20, 10, 0.5  # degrees, degrees, and that share
 BRISK, HASTE_WORTH = 1.7, 3  # metres a second, and observations
 SPEED_SPREAD = 0.2  # between walkers, as a share
+STAYER_TRUST = 0.2  # Whoever stays put may be a sitter whom the finder took for standing.
 SHORT_STRIDE, LONG_STRIDE = 0.3, 1.5  # in a person's lengths: less may be the tremble of a box
 
 
@@ -33,7 +34,8 @@ class Evidence:
         rows, inverse = np.unique(np.concatenate([first, last, sample]), return_inverse=True)
         self.people = people[rows]
         self.first, self.last, _ = np.split(inverse, [len(first), 2 * len(first)])
-        self.weights = _capped(novelty(self.people) * self.people.trust, SIZES_WORTH)
+        trust = (people.trust * np.where(_stay_put(people), STAYER_TRUST, 1))[rows]
+        self.weights = _capped(novelty(self.people) * trust / trust.max(), SIZES_WORTH)
 
     def misfit(self, camera: Camera, yaw: float, slack: float = 1) -> np.ndarray:
         """Residuals of all the cues. With more `slack`, edges draw the camera from further off."""
@@ -108,6 +110,15 @@ def _strides(people: Sightings) -> tuple[np.ndarray, np.ndarray]:
                 strides.append(rows[[start, start + end]])
     first, last = np.reshape(strides, (-1, 2)).astype(int)[evenly(len(strides), MAX_STRIDES)].T
     return first, last
+
+
+def _stay_put(people: Sightings) -> np.ndarray:
+    """bool (N,): whether each is of a track that goes nowhere."""
+    stays = np.zeros(len(people), bool)
+    for track in np.unique(people.tracks):
+        own = people[rows := np.flatnonzero(people.tracks == track)]
+        stays[rows] = len(own) > 2 and own.centres.std(0).max() < SHORT_STRIDE / 4 * own.lengths.mean()
+    return stays
 
 
 def _capped(weights: np.ndarray, worth: float) -> np.ndarray:

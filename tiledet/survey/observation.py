@@ -11,13 +11,13 @@ from tiledet.formats.frames import Frame, Source
 from tiledet.live.shift import ShiftWatch, steadied
 from tiledet.survey.background import EmptyView, content_box, empty_view
 from tiledet.survey.footage import RUN_SIDE, evenly, opening, sample, scaled, shrunk, size_of, with_progress
-from tiledet.survey.sightings import CERTAIN, SURE, Find, Sightings, sight
+from tiledet.survey.sightings import CERTAIN, SURE, Find, Sightings, conviction, sight
 from tiledet.tiles.finder import Finder
 
 STILLS = 32
 SMALLEST = 0.075  # of the picture's shorter side: the least person of a first search
-PLAINLY_UPRIGHT = 0.4  # certain people in a busy frame
 TRIAL_FRAMES = 5  # on which each way up is tried
+PLAINLY_UPRIGHT = 1.5  # convincing sightings in those frames
 ALBUM_FRAMES = 8
 TURNED_ODDS = 2  # A camera counts as turned only if that shows this many times as much of people.
 
@@ -103,8 +103,7 @@ def _upright_finder(background: np.ndarray, images: Sequence[np.ndarray]) -> tup
     finders, shown = [], []
     for turns in range(4):
         finders.append(_turned_finder(background, turns, SMALLEST))
-        scores = _found(finders[-1], trial, background).scores
-        shown.append((scores - CERTAIN).clip(0).sum() / (1 - CERTAIN) / len(trial))
+        shown.append(conviction(_found(finders[-1], trial, background)))
         if shown[0] > PLAINLY_UPRIGHT:
             break
     shown[0] = max(TURNED_ODDS * shown[0], PLAINLY_UPRIGHT)
@@ -115,7 +114,7 @@ def _least_size(people: Sightings, size: tuple[int, int]) -> float:
     """The share of the picture's shorter side down to which people are worth looking for, given these."""
     lengths = people.lengths[people.scores >= CERTAIN]
     if len(lengths) < 3:
-        return SMALLEST / 2 if np.median([*people.lengths, 0]) < 1.5 * SMALLEST * min(size) else SMALLEST
+        return SMALLEST
     return float(np.clip(0.6 * np.quantile(lengths, 0.1) / min(size), SMALLEST, 0.25))
 
 

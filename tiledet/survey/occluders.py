@@ -16,7 +16,7 @@ from tiledet.survey.footage import CHANGE_SIDE, changed, shrunk, size_of
 from tiledet.survey.observation import Observation
 from tiledet.survey.sightings import Sightings
 
-CELLS = 72  # along the grid's longer side
+CELLS = 128  # along the grid's longer side
 # The part of a standing person that is always body: metres to either side, and from and to which height.
 CORE_HALF_WIDTH, CORE_BOTTOM, CORE_TOP = 0.1, 0.3, 1.45
 STEEPEST_DEG = 60  # Seen from higher up, a body has no such core.

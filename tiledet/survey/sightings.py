@@ -16,11 +16,12 @@ from tiledet.survey.footage import CHANGE_SIDE, changed, shrunk, size_of
 # People in a picture, best first, with the degrees by which each is seen from above, and leans clockwise.
 Find = Callable[[np.ndarray], tuple[Detections, Tensor, Tensor]]
 
-SURE, CERTAIN, BEYOND_DOUBT = 0.5, 0.8, 0.98  # scores: a sighting has at least the first
-LEAST_WORTH = 1.5  # in perfect sightings, of footage that shows people
+SURE, CERTAIN, BEYOND_DOUBT = 0.5, 0.9, 0.99  # scores: a sighting has at least the first
+BY_CHANCE = 0.1  # convincing sightings for each false track, as in a road full of cars
 LONGEST_STEP = 0.8  # in a person's lengths, from one frame of a run to the next
 MOST_IN_FRAME = 40  # the surest, since pairs of sightings are compared
 FILLED = 0.7  # the share of its core that a person changes
+CLEAR, CROWDED, UNCHANGED = 0.6, 0.25, 0.01  # clearness: enough; amid other change; and the least that counts
 SAME_PLACE = 0.3  # in a person's lengths
 OTHER_CLOTHES = 120  # grey levels between two people's colours that count as much as a length between them
 
@@ -91,7 +92,7 @@ class Sightings:
     @property
     def trust(self) -> np.ndarray:
         """(N,) from 0 to 1, how much each box is worth as a measure of one whole person."""
-        return self.scores**4 * (0.25 + 0.75 * self.clearness)
+        return self.scores**4 * np.maximum(self.clearness, UNCHANGED)
 
     def are_whole(self, size: tuple[int, int]) -> np.ndarray:
         """bool (N,): whether each is all inside a picture of `size`."""
@@ -103,18 +104,23 @@ def length_of(sides: np.ndarray) -> np.ndarray:
     return np.sqrt(np.sqrt(np.square(np.square(sides)).sum(-1)))
 
 
-def novelty(people: Sightings) -> np.ndarray:
-    """(N,) less than 1 for sightings that repeat others, as of someone who stays put."""
+def repeats(people: Sightings) -> np.ndarray:
+    """(N,) about how many of the sightings are of each one's place and size, itself included."""
     shifts = cdist(people.centres, people.centres) / people.lengths
     growth = np.log(people.lengths[:, None] / people.lengths)
-    return np.exp(-(shifts**2 + growth**2) / SAME_PLACE**2).sum(1) ** -0.75
+    return np.exp(-(shifts**2 + growth**2) / SAME_PLACE**2).sum(1)
 
 
-def shows_people(people: Sightings) -> bool:
-    """Whether these are more than the odd false alarm."""
+def novelty(people: Sightings) -> np.ndarray:
+    """(N,) less than 1 for sightings that repeat others, as of someone who stays put."""
+    return repeats(people) ** -0.75
+
+
+def conviction(people: Sightings) -> float:
+    """How many convincing sightings there are, beyond those that so many false alarms would bring."""
     # Those who keep still or crowd together are never clear, and have their looks alone to go by.
-    worth = np.where(people.scores >= BEYOND_DOUBT, 1, people.scores**4 * people.clearness**2)
-    return worth.sum() >= LEAST_WORTH
+    is_convincing = people.scores >= np.where(people.clearness > CLEAR, CERTAIN, BEYOND_DOUBT)
+    return is_convincing.sum() - BY_CHANCE * len(np.unique(people.tracks))
 
 
 def sight(find: Find, frames: Iterable[Frame], background: np.ndarray) -> Sightings:
@@ -141,7 +147,7 @@ def sight(find: Find, frames: Iterable[Frame], background: np.ndarray) -> Sighti
 
 
 def _clearness(image: np.ndarray, empty: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """(N,) low for a post, which is no change; and for part of a car or a crowd, where the change goes on."""
+    """(N,) 0 for a post, which is no change; low for part of a car or a crowd, where the change goes on."""
     sums = cv2.integral(changed(image, empty).view(np.uint8))
     # In shares of the box: its core, then what is to its left, to its right and above it.
     parts = np.array([[0.25, 0.1, 0.75, 0.7], [-0.4, 0.1, 0, 0.7], [1, 0.1, 1.4, 0.7], [0, -0.25, 1, -0.05]])
@@ -149,7 +155,7 @@ def _clearness(image: np.ndarray, empty: np.ndarray, boxes: np.ndarray) -> np.nd
     left, top, right, bottom = corners.round().clip(0, size_of(empty) * 2).astype(int).T
     counts = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
     core, *around = counts / np.maximum((right - left) * (bottom - top), 1)
-    return (core / FILLED).clip(max=1) * (1 - np.max(around, axis=0) / FILLED).clip(0)
+    return (core / FILLED).clip(max=1) * np.interp(np.max(around, axis=0), [0, FILLED], [1, CROWDED])
 
 
 def _clothes(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:

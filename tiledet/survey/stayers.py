@@ -7,15 +7,15 @@ from tiledet.scene.camera import Camera
 from tiledet.scene.scene import PERSON_HEIGHT
 from tiledet.survey.background import EmptyView
 from tiledet.survey.placement import place
-from tiledet.survey.sightings import Sightings
+from tiledet.survey.sightings import CERTAIN, Sightings
 
-SHAPED_SCORE = 0.6  # Below it are mostly posts and tripods, which training must see as negatives.
 SIZED = 2.5  # standard errors from the size that a person has there
 
 
 def find_stayers(view: EmptyView, shaped: Sightings, camera: Camera) -> np.ndarray:
     """xyxy boxes (N, 4) in whole pixels, round what fidgets, or is `shaped` and sized like a person."""
-    is_person = (shaped.scores >= SHAPED_SCORE) & (np.abs(place(camera, shaped).errors) < SIZED)
+    # The less certain are mostly posts and tripods, which training must see as negatives.
+    is_person = (shaped.scores >= CERTAIN) & (np.abs(place(camera, shaped).errors) < SIZED)
     found = [*shaped.boxes[is_person], *_restless(view.unrest, camera)]
     boxes: list[np.ndarray] = []
     for box in sorted(found, key=lambda each: -np.prod(each[2:] - each[:2])):
@@ -38,7 +38,7 @@ def _restless(unrest: np.ndarray, camera: Camera) -> list[np.ndarray]:
         if area < 12 or unrest[inner].max() < 3 * noise:
             continue
         breadth, length = np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(inner))).clip(0))
-        if length < 5 * breadth and 0.03 < area * (scale / person) ** 2 < 3:
+        if length < 5 * breadth and 0.03 < area * (scale / person) ** 2 < 1:
             boxes.append(box + 0.1 * person * np.array([-1, -1, 1, 1]))
     return boxes
 

@@ -1,11 +1,11 @@
 """From what footage shows, and whatever the user knows of the camera, to a scene."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tiledet.detections import STANDING
+from tiledet.detections import SITTING, STANDING
 from tiledet.errors import InputError
 from tiledet.scene.camera import Camera
 from tiledet.scene.room import Room
@@ -18,10 +18,12 @@ from tiledet.survey.observation import Observation
 from tiledet.survey.occluders import find_occluders
 from tiledet.survey.placement import place
 from tiledet.survey.rig import Rig
-from tiledet.survey.sightings import Sightings, novelty, shows_people
+from tiledet.survey.sightings import Sightings, conviction, novelty, repeats
 from tiledet.survey.stayers import find_stayers
 
+LEAST_CONVICTION = 0.5  # of footage that shows people
 SHOWCASED = 16
+STAYS = 3  # sightings in one place
 AGREES = 3  # standard errors within which a sighting is of someone on the floor
 # What the user gave is questioned if it is so many standard errors from the footage's own camera, and also
 # off by enough to matter.
@@ -86,7 +88,7 @@ class Survey:
         shown: list[int] = []
         margins = np.outer(people.lengths, [-0.12, -0.06, 0.12, 0.06])
         crops = (people.boxes + margins).clip(0).astype(int)
-        for index in np.argsort(-people.scores - people.are_whole(self.scene.camera.size)):
+        for index in np.argsort(-people.trust - people.are_whole(self.scene.camera.size)):
             left, top, right, bottom = crops[index]
             crop = np.s_[top:bottom, left:right]
             if people.postures[index] == STANDING and not taken[crop].any() and len(shown) < SHOWCASED:
@@ -98,7 +100,7 @@ class Survey:
 def survey(seen: Observation, given: Given) -> Survey:
     """Raises `NobodyThere` if the camera is not given, and the footage shows nobody."""
     people, camera, distance_error, disagreements = seen.people, given.camera, None, []
-    if shows_people(people):
+    if conviction(people) >= LEAST_CONVICTION:
         evidence = Evidence(people, Edges(seen.view.image, seen.content), given.person_height)
         size = seen.view.image.shape[1], seen.view.image.shape[0]
         fit = unaided = fit_camera(evidence, Rig(size=size, content=seen.content))
@@ -114,6 +116,7 @@ def survey(seen: Observation, given: Given) -> Survey:
     else:
         people = Sightings.joined([])
 
+    people = _with_sitters(camera, people, given.person_height)
     placed = place(camera, people, given.person_height)
     agrees = np.abs(placed.errors) < AGREES
     agreement = float(np.average(agrees, weights=novelty(people))) if len(people) else 0.0
@@ -137,6 +140,15 @@ def survey(seen: Observation, given: Given) -> Survey:
         disagreements=disagreements,
         person_height=given.person_height,
     )
+
+
+def _with_sitters(camera: Camera, people: Sightings, person_height: float) -> Sightings:
+    """The finder often takes a sitter for someone smaller who stands. With a camera, the two differ."""
+    seated = replace(people, postures=np.full(len(people), SITTING))
+    as_found, as_seated = (place(camera, each, person_height).errors for each in (people, seated))
+    is_low = (as_found < -AGREES) & (np.abs(as_seated) < AGREES)
+    is_low[is_low] = repeats(people[is_low]) > STAYS
+    return replace(people, postures=np.where(is_low, SITTING, people.postures))
 
 
 def _disagreements(given: Given, camera: Camera, unaided: CameraFit, evidence: Evidence) -> list[str]:
