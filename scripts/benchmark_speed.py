@@ -154,7 +154,7 @@ def stages(bench: footage.Bench) -> None:
         ),
         (
             "heads, selection",
-            partial(module.decode, features, module.corners),
+            partial(module.decode, features, module.corners, module.threshold),
             [features, *module.bank.parameters()],
         ),
     ):

@@ -49,14 +49,20 @@ class Look(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The strip's samples in the empty view's light, and each cell's noise in grey levels."""
         taken, depths, cell = correction(reading), self.strip.depths(chunks), self.hog.cell
-        gain = 1 / at_depth(taken.contrast, depths)
-        veil = at_depth(taken.veil[:, :, None, None], depths)
+        # Compiled code stores a clone, where it would otherwise compute these again for every pixel.
+        gain = (1 / at_depth(taken.contrast, depths)).clone()
+        offsets = (at_depth(taken.veil[:, :, None, None], depths) * gain).clone()
         # A colour is one pixel's, and too noisy in the dark. It takes the brightness of its whole quarter.
-        quarters = F.pixel_unshuffle(F.avg_pool2d(green[None, None], cell // 2), 2)
-        colours = (colours - colours[1:2] + quarters - veil[:, None]) * gain
-        cells = green.unflatten(1, (-1, cell)).unflatten(0, (-1, cell))
-        cells = (cells - veil[1, :, None, :, None]) * gain[:, None, :, None]
-        return cells.flatten(2).flatten(0, 1).clamp(0, 255), colours.clamp(0, 255), taken.noise * gain
+        quarters = F.pixel_unshuffle(F.avg_pool2d(green[None, None], cell // 2), 2).clone()
+        colours = (colours - colours[1:2] + quarters) * gain - offsets[:, None]
+        pixel_gain, pixel_offset = _by_pixel(gain, cell), _by_pixel(offsets[1], cell)
+        green = (green.unflatten(0, (-1, cell)) * pixel_gain - pixel_offset).flatten(0, 1)
+        return green.clamp(0, 255), colours.clamp(0, 255), taken.noise * gain
+
+
+def _by_pixel(cells: Tensor, cell: int) -> Tensor:
+    """(rows, columns) to (rows, 1, columns * cell)."""
+    return cells[:, :, None].expand(-1, -1, cell).flatten(1).clone()[:, None]
 
 
 def _tone(values: Tensor) -> Tensor:
