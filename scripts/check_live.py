@@ -14,10 +14,10 @@ from itertools import chain, islice
 from pathlib import Path
 
 import cv2
-import motmetrics
+import mot_figures
 import numpy as np
 import torch
-from scipy.optimize import linear_sum_assignment
+from mot_figures import Figure
 from torchvision.ops import box_iou
 
 import tiledet
@@ -27,7 +27,7 @@ from tiledet.formats.frames import Frame, open_source
 from tiledet.formats.truth import Truth, read_truth
 from tiledet.live.occupancy import Occupancy
 from tiledet.live.watch import watch
-from tiledet.scene.room import Line, Room
+from tiledet.scene.room import Line
 
 PETS_FPS = 7  # as filmed; the video file says 10
 PETS_SIZE = (768, 576)
@@ -37,8 +37,6 @@ LINES = [  # across each of the three roads that meet in the view
     Line(id="right", start=(-15, -11.5), end=(-3, -11.5)),
     Line(id="far", start=(-2, -12), end=(-2, -2)),
 ]
-
-Figure = tuple[str, float, float, float]  # what it is, its value, and the lowest and highest that pass
 
 
 def labels(path: Path, count: int) -> list[Truth]:
@@ -64,9 +62,9 @@ def robustness(model: Path, data: Path, limit: int | None) -> Iterator[Figure]:
 
     crowd = detect(pictures("pets09-s2l2/frames"))
     crowd_truth = labels(data / "pets09-s2l2/gt.xml", len(crowd))
-    yield "S2L2: AP", ap(crowd, crowd_truth), 0.86, 1
+    yield "S2L2: AP", ap(crowd, crowd_truth), 0.86, np.inf
     joined = detect(chain(pictures("pets09-s2l1/video.avi"), pictures("pets09-s2l2/frames")))
-    yield "S2L2 after S2L1: AP", ap(joined[-len(crowd) :], crowd_truth), 0.86, 1
+    yield "S2L2 after S2L1: AP", ap(joined[-len(crowd) :], crowd_truth), 0.86, np.inf
 
     plain = joined[: -len(crowd)]
     truth = labels(data / "pets09-s2l1/gt.txt", len(plain))
@@ -79,37 +77,31 @@ def robustness(model: Path, data: Path, limit: int | None) -> Iterator[Figure]:
 
 
 def tracking(found: list[Detections], truth: list[Truth], scaling: tuple[float, float]) -> Iterator[Figure]:
-    """CLEAR MOT and identity figures at IoU 0.5. As in MOTChallenge, boxes on ignored people are dropped."""
-    accumulator, count_errors = motmetrics.MOTAccumulator(auto_id=True), []
-    limits = torch.tensor(PETS_SIZE * 2)
+    """At IoU 0.5, and on the floor within 1 m."""
+    limits, distances = torch.tensor(PETS_SIZE * 2), []
     for people, true in zip(found, truth, strict=True):
         growth = (people.boxes[:, 2:] - people.boxes[:, :2]) * (torch.tensor(scaling) - 1) / 2
-        boxes = people.boxes + torch.cat([-growth, growth], 1)
-        iou = box_iou(
-            *(b.clamp(0 * limits, limits) for b in (torch.tensor(true.boxes).float(), boxes))
-        ).numpy()
-        rows, columns = linear_sum_assignment(np.where(iou >= 0.5, iou, 0), maximize=True)
-        counted = np.ones(len(people), bool)
-        counted[columns[true.ignore[rows] & (iou[rows, columns] >= 0.5)]] = False
-        distances = np.where(iou >= 0.5, 1 - iou, np.nan)[~true.ignore][:, counted]
-        accumulator.update(true.tracks[~true.ignore], people.tracks.numpy()[counted], distances)
-        count_errors.append(abs(distances.shape[0] - distances.shape[1]))
-    figures = motmetrics.metrics.create().compute(accumulator, metrics=["mota", "idf1"]).iloc[0]
-    yield "S2L1: MOTA", figures["mota"], 0.9, 1
-    yield "S2L1: IDF1", figures["idf1"], 0.8, 1
-    yield "S2L1: mean error of the count", np.mean(count_errors), 0, 0.3
+        sides = torch.tensor(true.boxes).float(), people.boxes + torch.cat([-growth, growth], 1)
+        iou = box_iou(*(boxes.clamp(0 * limits, limits) for boxes in sides)).numpy()
+        distances.append(np.where(iou >= 0.5, 1 - iou, np.nan))
+    by_boxes = mot_figures.accumulated(found, truth, distances)
+    for name, accumulator in (("S2L1", by_boxes), ("S2L1 on the floor", mot_figures.on_floor(found, truth))):
+        mota, idf1 = mot_figures.mota_idf1(accumulator)
+        yield f"{name}: MOTA", mota, 0.9, np.inf
+        yield f"{name}: IDF1", idf1, 0.88, np.inf
+    surplus = by_boxes.mot_events.Type.astype(str).map({"FP": 1, "MISS": -1}).groupby("FrameId").sum()
+    yield "S2L1: mean error of the count", surplus.abs().sum() / len(found), 0, 0.3
 
 
 def crossings(found: list[Detections], truth: list[Truth]) -> Iterator[Figure]:
-    ours, theirs = Occupancy(Room(lines=LINES)), Occupancy(Room(lines=LINES))
-    for index, (people, true) in enumerate(zip(found, truth, strict=True)):
-        boxes, positions, tracks = map(torch.tensor, (true.boxes, true.positions, true.tracks))
-        theirs.update(Detections.of(boxes, torch.ones(len(true)), positions, tracks=tracks), index / PETS_FPS)
-        ours.update(people, index / PETS_FPS)
-    for line in LINES:
-        counted, real = (sum(side.crossings[line.id].values()) for side in (ours, theirs))
-        name = f"S2L1: line {line.id}, {counted} crossings for {real}"
-        yield name, abs(counted - real) / max(real, 1), 0, 0.05
+    counts = (mot_figures.crossings(frames, LINES, PETS_FPS) for frames in (found, truth))
+    for line, counted, real in zip(LINES, *counts, strict=True):
+        yield (
+            f"S2L1: line {line.id}, {counted} crossings for {real}",
+            abs(counted - real) / max(real, 1),
+            0,
+            0.05,
+        )
 
 
 def walkers(model: Path, data: Path, limit: int | None) -> Iterator[Figure]:
@@ -135,7 +127,12 @@ def seats(model: Path, data: Path, camera: str) -> Iterator[Figure]:
             if all(row["posture"] != "unclear" for row in present):
                 taken = {name for name, seat in occupancy.seats.items() if seat.value}
                 right.append(taken == {row["seat"] for row in present if row["seat"]})
-    yield f"cafe {camera}: all seats right in {sum(right)} of {len(right)} frames", np.mean(right), 0.9, 1
+    yield (
+        f"cafe {camera}: all seats right in {sum(right)} of {len(right)} frames",
+        np.mean(right),
+        0.9,
+        np.inf,
+    )
 
 
 def main() -> int:
@@ -151,13 +148,7 @@ def main() -> int:
     checks = [seats(model, args.data, f"cam{index}") for index, model in enumerate(args.cafe)]
     if args.pets:
         checks += [check(args.pets, args.data, args.frames) for check in (walkers, robustness)]
-    missed = False
-    for name, value, lowest, highest in chain(*checks):
-        is_met = lowest <= value <= highest
-        target = f"at least {lowest}" if highest == 1 else f"at most {highest}"
-        print(f"{name:<50}{value:7.3f}  {target:<14}{'ok' if is_met else 'MISSED'}", flush=True)
-        missed |= not is_met
-    return int(missed)
+    return mot_figures.report(chain(*checks))
 
 
 if __name__ == "__main__":

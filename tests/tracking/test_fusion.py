@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from tiledet.detections import Detections
+from tiledet.detections import SITTING, UNKNOWN, Detections
 from tiledet.errors import InputError
 from tiledet.tracking.agreement import Agreement
 from tiledet.tracking.alignment import Alignment, fit_alignment
@@ -85,6 +85,14 @@ def test_a_camera_that_plainly_sees_a_place_empty_counts_against_a_doubt(score, 
     for time in np.arange(0.2, 6, 0.2):
         people = fusion([view(0, time, [0, 0], score), replace(witness, time=time)], time)
     assert len(people) == count
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_sitter_has_the_seat_that_only_the_less_sure_camera_knows(order):
+    views = [view(0, 0, [0, 0], 0.99), view(1, 0, [0, 0], 0.7)]
+    for each, seat in zip(views, (UNKNOWN, 3), strict=True):
+        each.people.postures[0], each.people.seats[0] = SITTING, seat
+    assert Fusion(2)(views[::order], 0).seats.tolist() == [3]
 
 
 def test_a_wall_that_no_scene_lists_hides_nobody_from_the_other_camera():

@@ -1,13 +1,14 @@
 """A site's cameras at work: the loop under `tiledet watch SITE` and `tiledet serve`."""
 
 import heapq
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from tiledet.formats.source import Frame, Offline, Online, Source
 from tiledet.live.events import Event
@@ -15,6 +16,15 @@ from tiledet.service.floor import Floor, Picture, Totals
 from tiledet.service.shifts import ENDED, Clock, Message, Shift
 from tiledet.service.site import CameraEntry, Site, load_site
 from tiledet.service.station import Report, Station, source_of
+
+
+class _Cue(NamedTuple):
+    time: float  # by the floor's clock
+    entry: CameraEntry
+    item: Frame | Offline | Online
+
+
+_TIME = attrgetter("time")
 
 
 def watch_site(path: Path | str) -> Iterator[Event]:
@@ -91,35 +101,31 @@ class SiteRun:
                     yield event
 
     def _played(self, sources: list[Source]) -> Iterator[Event]:
-        endings: list[tuple[CameraEntry, Offline]] = []
         with ExitStack() as stack:
             feeds = [
                 _timed(entry, stack.enter_context(source.events()), source.fps)
                 for entry, source in zip(self.site.cameras, sources, strict=True)
             ]
-            for time, alike in groupby(heapq.merge(*feeds, key=lambda each: each[0]), lambda each: each[0]):
+            cues = _without_last_endings(heapq.merge(*feeds, key=_TIME))
+            for time, alike in groupby(cues, _TIME):
                 if self._clock.stopped.is_set():
                     return
                 while not self._inbox.empty():
                     if isinstance(station := self._inbox.get(), Station):
                         self.floors[station.entry.floor].install(station)
-                items = [(entry, item) for _, entry, item in alike]
-                for floor in self.floors.values():
-                    if time >= floor.due or any(floor.has_heard(entry.id) for entry, _ in items):
-                        yield from floor.close_moment()
-                for entry, item in items:
-                    # A recording's end is news only while another of its floor goes on.
-                    if isinstance(item, Offline) and item.reason == ENDED:
-                        endings.append((entry, item))
-                        continue
-                    for ending in [each for each in endings if each[0].floor == entry.floor]:
-                        endings.remove(ending)
-                        yield from self.floors[entry.floor].take(
-                            self.stations[ending[0].id].take(ending[1]), time
-                        )
-                    yield from self.floors[entry.floor].take(self.stations[entry.id].take(item), time)
+                yield from self._play(list(alike), time)
         for floor in self.floors.values():
             yield from floor.close_moment()
+
+    def _play(self, cues: list[_Cue], time: float) -> Iterator[Event]:
+        """Frames of one time belong to one moment. It closes before a camera's health moves on."""
+        for floor in self.floors.values():
+            if time >= floor.due or any(floor.has_heard(cue.entry.id) for cue in cues):
+                yield from floor.close_moment()
+        for _, entry, item in cues:
+            if (floor := self.floors[entry.floor]).has_heard(entry.id):
+                yield from floor.close_moment()
+            yield from floor.take(self.stations[entry.id].take(item), time)
 
     def _live(self) -> Iterator[Event]:
         shifts = {
@@ -160,12 +166,22 @@ class SiteRun:
         yield from floor.take(report, self._clock.now())
 
 
-def _timed(
-    entry: CameraEntry, items: Iterator[Frame | Offline | Online], fps: float
-) -> Iterator[tuple[float, CameraEntry, Frame | Offline | Online]]:
-    """A recording's items and then its end, each with its time by the floor's clock."""
+def _timed(entry: CameraEntry, items: Iterator[Frame | Offline | Online], fps: float) -> Iterator[_Cue]:
+    """A recording's items, and then its end."""
     time = 0.0
     for item in items:
         time = item.time
-        yield round(time + entry.time_offset, 3), entry, item
-    yield time + 1 / fps + entry.time_offset, entry, Offline(time + 1 / fps, ENDED)
+        yield _Cue(round(time + entry.time_offset, 3), entry, item)
+    time += 1 / fps
+    yield _Cue(round(time + entry.time_offset, 3), entry, Offline(time, ENDED))
+
+
+def _without_last_endings(cues: Iterable[_Cue]) -> Iterator[_Cue]:
+    """A recording's end is news only if another of its floor goes on."""
+    endings: dict[str, list[_Cue]] = {}
+    for cue in cues:
+        if isinstance(cue.item, Offline) and cue.item.reason == ENDED:
+            endings.setdefault(cue.entry.floor, []).append(cue)
+        else:
+            yield from (ending._replace(time=cue.time) for ending in endings.pop(cue.entry.floor, []))
+            yield cue

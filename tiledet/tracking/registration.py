@@ -15,6 +15,7 @@ from tiledet.tracking.rows import Rows
 
 TICK = 0.02  # s between the times at which the others' people are looked up
 COARSE = 0.5  # s between the offsets that are searched
+FINE_STEPS = 12  # of two ticks, to either side of the best of them
 OTHER_TIME = 2.0  # s between two offsets that are not the same answer
 LONGEST_GAP = 2.5  # s between two sightings of a person, across which their way is taken to be straight
 STRIDE, PAUSE = 0.5, 10.0  # m that a person must move, or s that they must stay, to count again
@@ -75,7 +76,7 @@ def register(own: Walks, others: Walks, max_offset: float, around: float = 0.0) 
     if not finalists:
         raise InputError("nobody was seen by it and by another camera at the same time")
 
-    nearby = finalists[0].offset + np.arange(-COARSE, COARSE + TICK, 2 * TICK)
+    nearby = finalists[0].offset + 2 * TICK * np.arange(-FINE_STEPS, FINE_STEPS + 1)
     best = min((_refined(finalists[0]._replace(offset=each), refiners, table) for each in nearby), key=_rank)
     placed = best.factor * refiners.places + best.shift
     errors = np.abs(table.nearest(refiners.times + best.offset, placed) - placed)

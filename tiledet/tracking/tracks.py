@@ -140,8 +140,7 @@ class Tracks(Generic[Motion]):
         self, rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, sightings: Sightings, camera: int
     ) -> np.ndarray:
         """Which of these pairs hold. Clothes are asked in close calls, and about those who were lost."""
-        people, rules = self.people, self.matching
-        belief = people.belief
+        people, belief, rules = self.people, self.people.belief, self.matching
         head_starts = rules.seniority * belief.value[rows] * np.where(people.ids[rows], 1, 0.5)
         if sightings.image is not None:
             asked = near_best(rows, columns, gains, rules.close_call).nonzero()[0]
@@ -156,8 +155,10 @@ class Tracks(Generic[Motion]):
         sources, said = people.sources[:, camera], people.scores[:, camera]
         sources[:], said[:] = UNKNOWN, 0
         sources[rows], said[rows], people.last_camera[rows] = columns, scores, camera
-        is_surest = slice(None) if len(self._looked_at) == 1 else people.scores.argmax(1)[rows] == camera
-        people.labels[rows[is_surest]] = sightings.labels.take(columns[is_surest], 0)
+        labels = sightings.labels.take(columns, 0)
+        if len(self._looked_at) > 1:
+            labels = _agreed_labels(people.labels.take(rows, 0), labels, people.scores.take(rows, 0), camera)
+        people.labels[rows] = labels
         if sightings.image is not None and abs(self.time - self._looked_at[camera]) >= self.matching.looking:
             self._looked_at[camera] = self.time
             colours, own = sightings.clothes(columns)
@@ -176,6 +177,16 @@ class Tracks(Generic[Motion]):
             plain=np.full(shape, OUT_OF_VIEW),
             last_camera=np.zeros(count, int),
         )
+
+
+def _agreed_labels(known: np.ndarray, said: np.ndarray, scores: np.ndarray, camera: int) -> np.ndarray:
+    """The surest camera's (P, 2), now that `camera` has `said` its own. Another may know a sitter's seat."""
+    is_surest = scores.argmax(1, keepdims=True) == camera
+    labels = np.where(is_surest, said, known)
+    if np.count_nonzero(is_sitting := labels[:, 0] == SITTING):
+        is_unseated = is_sitting & (labels[:, 1] == UNKNOWN) & (np.count_nonzero(scores, axis=1) > 1)
+        labels[is_unseated, 1] = np.maximum(known, said)[is_unseated, 1]
+    return labels
 
 
 def pace(labels: np.ndarray) -> np.ndarray:
