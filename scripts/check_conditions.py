@@ -26,6 +26,7 @@ from tiledet.formats.frames import Frame
 from tiledet.live.lookout import Lookout
 from tiledet.synth.restaurant import write_restaurant
 
+SCENES = [*FOOTAGE, "restaurant"]
 INDOORS = ["one-by-one", "corridor", "hall", "workshop", "sofa"]
 PHANTOMS = 0.02  # people a frame, in a view without any
 TRAFFIC_CAMERA = ["--tilt", 10, "--camera-height", 8, "--fov", 50]
@@ -135,14 +136,15 @@ def dark(trial: Trial) -> Iterator[Row]:
     yield phantoms("the empty view in a slow dusk, to gain 0.15", trial.play("s2l1", dusk, fps=0.5))
 
 
-def restaurant(trial: Trial) -> Iterator[Row]:
-    detector = trial.detector("restaurant")
-    frames = exposed(0.3, 8)(trial.empty("restaurant", 150), trial.rng())
-    feed = (Frame(index + 1, index / 10, image) for index, image in enumerate(frames))
-    events = list(tiledet.watch(detector.stream(track=True), feed, tiledet.Occupancy(detector.scene.room)))
-    taken, judged = sum(bool(each.get("taken")) for each in events), sum("people" in each for each in events)
-    measured = f"{taken} seats taken in {judged / 10:.0f} s"
-    yield Row("the empty restaurant at gain 0.3, noise 8", measured, "none", not taken and judged == 150)
+def seats(trial: Trial) -> Iterator[Row]:
+    for name in trial.chosen(["restaurant", "cam0"]):
+        detector, frames = trial.detector(name), exposed(0.3, 8)(trial.empty(name, 75), trial.rng())
+        feed = (Frame(index + 1, index / 5, image) for index, image in enumerate(frames))
+        events = [*tiledet.watch(detector.stream(track=True), feed, tiledet.Occupancy(detector.scene.room))]
+        taken = sum(bool(each.get("taken")) for each in events)
+        seconds = sum(each["event"] == "people" for each in events) / 5
+        condition = f"an empty room ({name}) at gain 0.3, noise 8"
+        yield Row(condition, f"{taken} seats taken in {seconds:.0f} s", "none", not taken and seconds == 15)
 
 
 def weather(name: str, target: float | None = None) -> Callable[[Trial], Iterator[Row]]:
@@ -335,7 +337,7 @@ CHECKS = {
         check.__name__: check
         for check in (
             dark,
-            restaurant,
+            seats,
             indoors,
             blind,
             traffic,
@@ -358,7 +360,7 @@ def main() -> int:
     parser = footage.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=CHECKS, default=[*CHECKS], help="the rows to run")
     parser.add_argument(
-        "--on", nargs="+", choices=FOOTAGE, default=[*FOOTAGE], help="for rows of several sequences"
+        "--on", nargs="+", choices=SCENES, default=SCENES, help="for rows of several sequences"
     )
     parser.add_argument("--frames", type=int, help="only this many of each sequence, for a trial")
     parser.add_argument("--seed", type=int, default=0)

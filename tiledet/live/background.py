@@ -15,6 +15,7 @@ MAP_SIDE = 256  # of the picture in which boxes are painted
 @dataclass(frozen=True)
 class BackgroundSettings:
     memory: float = 12.0  # s in which a cell follows the frames
+    telling_noise: float = 15.0  # grey levels, at which a frame counts for half
     changed: float = 0.035  # in tone
     grain: float = 0.002  # in tone, which each grey level of noise adds to that
     relit_share: float = 0.4  # of the free cells: when more have changed it is the light
@@ -63,7 +64,10 @@ class Background:
             covered = self._covered(people.at_least(DEFAULT_MIN_SCORE).boxes.numpy())
             free = open_before & ~covered
         self._was_covered = covered
-        self.look.blend(look, free * np.float32(1 if is_relit else 1 - np.exp(-elapsed / settings.memory)))
+        # One noisy frame says little, and people in it score low enough to be taken in with it.
+        trust = 1 / (1 + (noise / settings.telling_noise) ** 2)
+        share = trust * (1 if is_relit else 1 - np.exp(-elapsed / settings.memory))
+        self.look.blend(look, free * np.float32(share))
         self._relight_hidden(free, known)
 
         self._things.note(covered, restless, elapsed)
