@@ -25,6 +25,9 @@ YAWS = np.radians(np.arange(0, 90, 1.5))
 SLACK = 2.5  # for the edges, until the camera is nearly right
 FINALISTS, SAME_LENS, HOPELESS = 4, 0.08, 12  # a count, a share of the focal length, and log odds
 SAMPLES = 100
+OVERCONFIDENCE = (
+    2.5  # The cues share errors that the fit knows nothing of, so its variance is this much more.
+)
 BOX_BIAS = 0.03  # the share by which all of a camera's boxes may be too large or small
 CONFIDENCE = 0.9
 STEEP_DEG = 75  # Past this tilt, heading and roll are all but one thing.
@@ -59,7 +62,7 @@ def fit_camera(
 
     rng = np.random.default_rng(0)
     best = min(fits, key=lambda fit: fit.cost)
-    chances = softmax([-fit.cost for fit in fits])
+    chances = softmax([-fit.cost / OVERCONFIDENCE for fit in fits])
     samples = [fits[index].sample(rng) for index in rng.choice(len(fits), SAMPLES, p=chances)]
     camera = best.rig.camera(best.guess)
     if camera.tilt_deg < STEEP_DEG:
@@ -109,7 +112,9 @@ class _Fit:
         count = self._jacobian.shape[1]
         # Far out in its tail the prior is flat, but the answer is still no vaguer than a few of its spreads.
         precision = self._jacobian.T @ self._jacobian + np.diag(np.square(1 / 3 / np.array(SPREADS[:count])))
-        values = rng.multivariate_normal(self.guess[:count], np.linalg.inv(precision), method="cholesky")
+        values = rng.multivariate_normal(
+            self.guess[:count], OVERCONFIDENCE * np.linalg.inv(precision), method="cholesky"
+        )
         return self.rig.camera(Guess(*np.clip([*values, *self.guess[count:]], LOWER, UPPER)))
 
     def _standing(self, guess: Guess) -> tuple[float, Guess]:

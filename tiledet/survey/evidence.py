@@ -18,6 +18,8 @@ LEAN_SPREAD = 0.1  # radians
 USUAL_ELEVATION, ELEVATION_SPREAD, ELEVATION_GAIN = 20, 10, 0.5  # degrees, degrees, and that share
 BRISK, HASTE_WORTH = 1.7, 3  # metres a second, and observations
 SPEED_SPREAD = 0.2  # between walkers, as a share
+# In standard errors. A box that is far too small is mostly a part of someone, and says less against a camera.
+WORST_SIZES = (-4, 8)
 STAYER_TRUST = 0.2  # Whoever stays put may be a sitter whom the finder took for standing.
 SHORT_STRIDE, LONG_STRIDE = 0.3, 1.5  # in a person's lengths: less may be the tremble of a box
 
@@ -60,7 +62,7 @@ class Evidence:
         elevations = (readings - people.elevations) / ELEVATION_SPREAD
         return np.concatenate(
             [
-                robust(placed.errors.clip(-8, 8), self.weights),
+                robust(placed.errors.clip(*WORST_SIZES), self.weights),
                 robust(leans, _capped(self.weights * np.isfinite(people.leans), LEANS_WORTH)),
                 robust(elevations, _capped(self.weights * np.isfinite(people.elevations), ELEVATIONS_WORTH)),
             ]

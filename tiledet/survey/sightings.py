@@ -92,7 +92,7 @@ class Sightings:
     @property
     def trust(self) -> np.ndarray:
         """(N,) from 0 to 1, how much each box is worth as a measure of one whole person."""
-        return self.scores**4 * np.maximum(self.clearness, UNCHANGED)
+        return self.scores**6 * np.maximum(self.clearness, UNCHANGED)
 
     def are_whole(self, size: tuple[int, int]) -> np.ndarray:
         """bool (N,): whether each is all inside a picture of `size`."""

@@ -18,7 +18,7 @@ from tiledet.survey.observation import Observation
 from tiledet.survey.occluders import find_occluders
 from tiledet.survey.placement import place
 from tiledet.survey.rig import Rig
-from tiledet.survey.sightings import Sightings, conviction, novelty, repeats
+from tiledet.survey.sightings import CROWDED, Sightings, conviction, novelty, repeats
 from tiledet.survey.stayers import find_stayers
 
 LEAST_CONVICTION = 0.5  # of footage that shows people
@@ -146,7 +146,7 @@ def _with_sitters(camera: Camera, people: Sightings, person_height: float) -> Si
     """The finder often takes a sitter for someone smaller who stands. With a camera, the two differ."""
     seated = replace(people, postures=np.full(len(people), SITTING))
     as_found, as_seated = (place(camera, each, person_height).errors for each in (people, seated))
-    is_low = (as_found < -AGREES) & (np.abs(as_seated) < AGREES)
+    is_low = (as_found < -AGREES) & (np.abs(as_seated) < AGREES) & (people.clearness >= CROWDED)
     is_low[is_low] = repeats(people[is_low]) > STAYS
     return replace(people, postures=np.where(is_low, SITTING, people.postures))
 
