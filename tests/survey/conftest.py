@@ -60,7 +60,7 @@ class ShapeFinder:
         stats = cv2.connectedComponentsWithStats(shapes)[2][1:]
         boxes = [[x, y, x + w, y + h] for x, y, w, h, _ in stats if h > max(2 * w, 20)]
         boxes, count = torch.tensor(boxes).reshape(-1, 4).float(), len(boxes)
-        people = Detections.of(boxes, torch.full((count,), 0.9), None, torch.zeros(count, dtype=torch.long))
+        people = Detections.of(boxes, torch.full((count,), 0.95), None, torch.zeros(count, dtype=torch.long))
         return people, torch.full((count,), torch.nan), torch.zeros(count)
 
 

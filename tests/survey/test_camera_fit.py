@@ -63,7 +63,8 @@ def crowd(camera, walks=12, steps=6, headings=(0, 360), mean_height=1.7, seed=0)
     people = Sightings.of(
         boxes,
         postures=postures,
-        elevations=0.4 * np.degrees(np.arctan2(-sights[:, 2], np.hypot(*places.T))) + rng.normal(10, 6, len(rows)),
+        elevations=0.4 * np.degrees(np.arctan2(-sights[:, 2], np.hypot(*places.T)))
+        + rng.normal(10, 6, len(rows)),
         leans=np.degrees(np.arctan2(right, -down)) + rng.normal(0, 5, len(rows)),
         numbers=numbers + 1,
         times=numbers / 2,

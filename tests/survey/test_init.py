@@ -14,6 +14,7 @@ from tiledet.formats.frames import Frame, Source, open_source, read_image, video
 from tiledet.scene.calibration import write_calibration
 from tiledet.scene.camera import Camera
 from tiledet.scene.scene import Scene, load_scene
+from tiledet.survey import observation
 from tiledet.survey.observation import observe
 
 TRUTH = Camera.mounted(size=(400, 300), position=(0, 0, 4), heading_deg=90, tilt_deg=25, fov_deg=60)
@@ -77,6 +78,19 @@ def test_people_are_found_in_a_picture_on_its_side(clip, shape_finder, tmp_path)
     expected = np.column_stack([300 - bottom, left, 300 - top, right])
     assert len(upright) > 10 and (turned.leans % 180 == 90).all()
     assert sorted(turned.boxes.tolist()) == sorted(expected.tolist())
+
+
+def test_people_who_are_all_far_off_are_found_by_a_closer_look(monkeypatch, shape_finder, tmp_path):
+    class ShortSighted(observation.Finder):
+        def __init__(self, background, smallest, **_):
+            super().__init__(background if smallest < 0.05 else 0 * background)
+
+    monkeypatch.setattr(observation, "Finder", ShortSighted)
+    for step in range(5):
+        image = np.full((540, 540, 3), 150, np.uint8)
+        image[200:228, 100 + 15 * step :][:, :9] = 30
+        write_image(tmp_path / f"{step}.bmp", image)
+    assert observe(open_source(tmp_path)).people.boxes[:, 0].tolist() == [100, 160]
 
 
 def test_footage_that_drifts_too_far_is_refused_before_anything_is_written(run, tmp_path, capsys):

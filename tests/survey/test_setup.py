@@ -70,5 +70,5 @@ def test_a_scene_is_not_trained_again_for_other_footage_or_options(parlour, tmp_
 
 
 def test_a_road_full_of_cars_is_refused(data, tmp_path, capsys):
-    assert main(["init", str(data / "clips/traffic/video.mp4"), "--seconds", "4", "-o", str(tmp_path)]) == 1
+    assert main(["init", str(data / "clips/traffic/video.mp4"), "--seconds", "2", "-o", str(tmp_path)]) == 1
     assert "shows nobody" in capsys.readouterr().err

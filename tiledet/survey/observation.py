@@ -11,11 +11,12 @@ from tiledet.formats.frames import Frame, Source
 from tiledet.live.shift import ShiftWatch, steadied
 from tiledet.survey.background import EmptyView, content_box, empty_view
 from tiledet.survey.footage import RUN_SIDE, evenly, opening, sample, scaled, shrunk, size_of, with_progress
-from tiledet.survey.sightings import CERTAIN, SURE, Find, Sightings, conviction, sight
+from tiledet.survey.sightings import CERTAIN, LEAST_CONVICTION, SURE, Find, Sightings, conviction, sight
 from tiledet.tiles.finder import Finder
 
 STILLS = 32
 SMALLEST = 0.075  # of the picture's shorter side: the least person of a first search
+LEAST_PIXELS = 20  # of a person, for the finder
 TRIAL_FRAMES = 5  # on which each way up is tried
 PLAINLY_UPRIGHT = 1.5  # convincing sightings in those frames
 ALBUM_FRAMES = 8
@@ -73,6 +74,10 @@ def observe(source: Source, seconds: float | None = None) -> Observation:
     background = shrunk(view.image, RUN_SIDE)
     find = _turned_finder(background, turns, _least_size(Sightings.joined(in_stills), size))
     people = sight(find, with_progress(frames, "Finding people"), view.image)
+    if conviction(people) < LEAST_CONVICTION and min(size_of(background)) * SMALLEST / 2 >= LEAST_PIXELS:
+        # They may all be far off. Half the size takes four times as long, so fewer frames are searched.
+        frames, find = frames[::4], _turned_finder(background, turns, SMALLEST / 2)
+        people = sight(find, with_progress(frames, "Looking closer"), view.image)
     return Observation(
         view=view,
         content=content_box(stills),

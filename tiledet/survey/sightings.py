@@ -18,6 +18,7 @@ Find = Callable[[np.ndarray], tuple[Detections, Tensor, Tensor]]
 
 SURE, CERTAIN, BEYOND_DOUBT = 0.5, 0.9, 0.99  # scores: a sighting has at least the first
 BY_CHANCE = 0.1  # convincing sightings for each false track, as in a road full of cars
+LEAST_CONVICTION = 0.5  # of footage that shows people
 LONGEST_STEP = 0.8  # in a person's lengths, from one frame of a run to the next
 MOST_IN_FRAME = 40  # the surest, since pairs of sightings are compared
 FILLED = 0.7  # the share of its core that a person changes

@@ -18,10 +18,9 @@ from tiledet.survey.observation import Observation
 from tiledet.survey.occluders import find_occluders
 from tiledet.survey.placement import place
 from tiledet.survey.rig import Rig
-from tiledet.survey.sightings import CROWDED, Sightings, conviction, novelty, repeats
+from tiledet.survey.sightings import CROWDED, LEAST_CONVICTION, Sightings, conviction, novelty, repeats
 from tiledet.survey.stayers import find_stayers
 
-LEAST_CONVICTION = 0.5  # of footage that shows people
 SHOWCASED = 16
 STAYS = 3  # sightings in one place
 AGREES = 3  # standard errors within which a sighting is of someone on the floor
@@ -48,6 +47,10 @@ class Given:
     tilt_deg: float | None = None
     background: np.ndarray | None = None
     person_height: float = PERSON_HEIGHT
+
+    @property
+    def any_of_camera(self) -> bool:
+        return any(each is not None for each in (self.camera, self.lens, self.height, self.tilt_deg))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,12 +108,13 @@ def survey(seen: Observation, given: Given) -> Survey:
         size = seen.view.image.shape[1], seen.view.image.shape[0]
         fit = unaided = fit_camera(evidence, Rig(size=size, content=seen.content))
         if camera is None:
-            if given.lens or given.height or given.tilt_deg is not None:
+            if given.any_of_camera:
                 rig = Rig(size=size, content=seen.content, lens=given.lens)
                 fit = fit_camera(evidence, rig, given.height, given.tilt_deg)
             # Rounded up, so that it stays a bound.
             camera, distance_error = fit.camera, min(math.ceil(100 * fit.distance_error) / 100, 10)
-        disagreements = _disagreements(given, camera, unaided, evidence)
+        if given.any_of_camera:
+            disagreements = _disagreements(given, camera, unaided, evidence)
     elif camera is None:
         raise NobodyThere("shows nobody to fit a camera to")
     else:
@@ -121,12 +125,11 @@ def survey(seen: Observation, given: Given) -> Survey:
     agrees = np.abs(placed.errors) < AGREES
     agreement = float(np.average(agrees, weights=novelty(people))) if len(people) else 0.0
     people, places = people[agrees], placed.places[agrees]
+    stayers = find_stayers(seen.view, seen.still_people, camera).tolist() if given.background is None else []
     room = Room(
         floor=habits.floor_outline(camera, places) if len(places) else None,
         obstacles=[*find_occluders(camera, seen, people, places)],
-        unsure=find_stayers(seen.view, seen.still_people, camera).tolist()
-        if given.background is None
-        else [],
+        unsure=stayers,
         proposed_seats=habits.proposed_seats(camera, people, places),
         walked=habits.walked(people, places),
         distance_error=distance_error,
