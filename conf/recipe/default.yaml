@@ -17,8 +17,8 @@ detector: # tiles/detector.py
   context: 32
   background_cue: true
   restoring: true
-  least_contrast: 0.05 # as a share of the empty view's
-  most_noise: 65.0 # grey levels, at the empty view's contrast
+  least_contrast: 0.06 # as a share of the empty view's
+  most_noise: 50.0 # grey levels, at the empty view's contrast
   rank: 8
   selection: mdl
 

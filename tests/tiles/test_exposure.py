@@ -58,3 +58,10 @@ def test_black_bars_hide_neither_the_noise_nor_the_fog():
 def test_a_view_without_detail_reads_as_daylight():
     view = np.full((48, 64, 3), 128.0)
     np.testing.assert_allclose(adopting(view)(as_frame(view)).contrast, 1, atol=1e-3)
+
+
+@pytest.mark.parametrize(("left", "haze"), [(0.04, 0), (0.04, 200)], ids=["night", "fog"])
+def test_noise_does_not_pass_for_the_contrast_of_a_plain_view(left, haze):
+    view = 120 + (scenery(0) - 120) / 4
+    murky = left * view + haze * (1 - left) + np.random.default_rng(0).normal(0, 4, view.shape)
+    assert adopting(view)(as_frame(murky)).contrast.mean() < 0.09

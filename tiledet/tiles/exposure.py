@@ -45,6 +45,8 @@ class Exposure(nn.Module):
         self.blend = nn.Buffer(torch.stack([1 - depth, depth], dim=1), persistent=False)
         # Under this a spread is the sensor's, and a view without any detail reads as a contrast of 1.
         self.least_spread = 0.3
+        self.noise_spread = 0.4  # what a level of noise adds: the mean size of four normal values' mean
+        self.light_slack = 1.3  # A crowd in dark clothes takes light away, and no contrast.
 
     def adopt(self, view: Tensor) -> None:
         """Choose the places in the (H, W, 3) empty view, and solve for all that depends on it alone."""
@@ -64,17 +66,20 @@ class Exposure(nn.Module):
     def forward(self, frame: Tensor) -> Reading:
         """For a (H, W, 3) RGB frame of 0..255, of the empty view's size."""
         probes = self._probed(frame)
-        means, spreads = self._rows(probes)
-        contrast = (self.to_contrast * spreads).sum(1)
-        mean = contrast.mean().clamp(min=1e-3)
-        # Fog never hides the near more than the far. Such a reading is sun and shade, and is evened out.
-        top = contrast[0].clamp(mean / 4, mean)
-        contrast = torch.stack([top, 2 * mean - top])
-        unexplained = means - (self.blend * contrast).sum(1, keepdim=True) * self.means
         # Slopes of light cancel in this sum, and its deviation is that of one pixel.
         green = probes[:, :, :, 1]
         twists = (green[0] - green[1] - green[2] + green[3]).abs() / 2 + 255 * (1 - self.usable)
         noise = (twists.flatten().topk(self.to_noise.shape[0], largest=False)[0] * self.to_noise).sum()
+        means, spreads = self._rows(probes)
+        spreads = (spreads.square() - (self.noise_spread * noise).square()).clamp(min=0).sqrt()
+        contrast = (self.to_contrast * spreads).sum(1)
+        # People add to the spread of a plain view. But no picture has more contrast than it has light.
+        light = means[:, 1].sum() / self.means[:, 1].sum().clamp(min=1)
+        mean = contrast.mean().minimum(self.light_slack * light).clamp(min=1e-3)
+        # Fog never hides the near more than the far. Such a reading is sun and shade, and is evened out.
+        top = contrast[0].clamp(mean / 4, mean)
+        contrast = torch.stack([top, 2 * mean - top])
+        unexplained = means - (self.blend * contrast).sum(1, keepdim=True) * self.means
         veil = (self.to_veil[:, :, None] * unexplained).sum(1)
         return Reading(contrast, veil, noise.clamp(min=self.least_spread))
 

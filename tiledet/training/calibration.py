@@ -18,7 +18,7 @@ from tiledet.training.tile_module import TileModule
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 CUT_SOFTNESS = 0.2  # in logits
 QUIET = 0.2  # the most that a look's noise channel holds by day
-NIGHTS, NIGHT_SCORE = 30, 0.3  # empty frames that are tried, and the score that nine in ten must stay under
+NIGHTS, NIGHT_SCORE = 30, 0.3  # empty frames that are tried, and the score that they must stay under
 MOST_CAUTION = 0.5  # in standardised scores: more would silence people too
 WALKED_REACH = 1.0  # metres from a walked place at which doubt begins; it is whole at twice that
 
@@ -82,7 +82,7 @@ def quieten_nights(detector: TileDetector, view: np.ndarray, rng: np.random.Gene
         look = detector.look(torch.from_numpy(night.record(view, rng)))
         excess = detector.find(look, detector.background)[1].max().logit(1e-4) - allowed.logit(1e-4)
         needed.append(float(excess / detector.slope / look[0].max().clamp(min=QUIET)))
-    detector.caution.fill_(np.clip(np.quantile(needed, 0.9), 0, MOST_CAUTION))
+    detector.caution.fill_(np.clip(max(needed), 0, MOST_CAUTION))
 
 
 @torch.no_grad()
