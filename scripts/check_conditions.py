@@ -179,7 +179,10 @@ def blind(trial: Trial) -> Iterator[Row]:
 
 
 def traffic(trial: Trial) -> Iterator[Row]:
-    yield phantoms("a road full of cars", trial.under("traffic", "daylight"))
+    yield phantoms(
+        "a road full of cars, in `watch`", trial.play("traffic", trial.frames("traffic"), track=True)
+    )
+    yield phantoms("the same, in a stream without tracks", trial.under("traffic", "daylight"))
 
 
 def things(trial: Trial) -> Iterator[Row]:
