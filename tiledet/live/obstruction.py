@@ -49,8 +49,12 @@ class Obstruction:
         """Take in a steadied frame, and the boxes (N, 4) of the `people` in the one `step` seconds before."""
         settings, is_blocked, was_clear = self._settings, self._is_blocked, self.mask is None
         self._changed &= ~patches.seen
-        in_sight = patches.seen | self._changed | self._patches_of(people, patches.seen.shape)
+        in_sight = patches.seen | self._changed
         lost = large_pieces(patches.lost & ~in_sight, in_sight, settings.least_share)
+        if lost.any() and was_clear:
+            # People may explain the piece away, but leave no gaps in it: a cover's pattern can pass for some.
+            in_sight |= self._patches_of(people, in_sight.shape)
+            lost &= large_pieces(patches.lost & ~in_sight, in_sight, settings.least_share).any()
         if lost.any() and not was_clear and self._shows_people(image, lost):
             self._changed, lost = self._changed | _grown(lost), np.zeros_like(lost)
         is_plain = lost.any() and patches.foreign[lost].mean() < settings.detailed_share
@@ -59,9 +63,7 @@ class Obstruction:
             self.mask, self._stand_in, self._sightings = None, None, 0
         elif lost.any():
             self.mask, self._stand_in = lost, self._stand_in_for(lost, image)
-        # Those who have only just vanished behind it still leave gaps in it.
-        is_new = was_clear and is_blocked.value
-        self.is_settled = not is_new and not is_blocked.doubt and lost.any() == is_blocked.value
+        self.is_settled = not is_blocked.doubt and lost.any() == is_blocked.value
 
     def filled(self, image: np.ndarray) -> np.ndarray:
         """With the empty view where it is blocked. A cover would be read as dusk, and its edge as people."""

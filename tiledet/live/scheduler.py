@@ -21,6 +21,7 @@ class Schedule:
     seconds: float = 1.0
     frames: int = 4
     longest: float = 10.0  # s after which that happens, however few the frames
+    gated_step: float = 0.19  # s between frames, from which each is searched whole
     suspect_score: float = 0.2  # the least that holds the gate open and keeps the background from learning
 
 
@@ -95,7 +96,7 @@ class Scheduler:
 
     def _search_changes(self, image: np.ndarray, step: float) -> Detections:
         # In frames that far apart, whoever the gate overlooked would be missing for too long.
-        is_gated = step < self._schedule.seconds
+        is_gated = step < self._schedule.gated_step
         enabled = self._gate(image, self._suspects.boxes.numpy()) if is_gated else None
         return self._search(image, self._background.look if self._background else None, enabled).people
 

@@ -138,7 +138,10 @@ class ShiftWatch:
             is_lost = self._fine.are_enough and patches.show_another_view
             return replace(last, problem=self._why_lost(last.frame_size)) if is_lost else last, patches
         if view.distance(last.motion) > TREMBLE:
-            return view, self._likeness(self._fine.aligned(frame, view.motion))
+            patches = self._likeness(self._fine.aligned(frame, view.motion))
+            if patches.show_another_view:  # A few landmarks can agree by chance.
+                view = replace(last, problem=self._why_lost(last.frame_size))
+            return view, patches
         return (last if view.problem == last.problem else view), self._likeness(aligned)
 
     def _would_change(self, last: View, fit: Fit) -> bool:
