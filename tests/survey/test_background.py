@@ -98,6 +98,6 @@ def test_one_crossing_in_twenty_minutes_is_sampled():
 
 def test_the_man_who_waits_in_stadtmitte_is_unsure(data):
     folder = data / "tud-stadtmitte"
-    seen = observe(open_source(folder / "frames"), seconds=4)
+    seen = observe(open_source(folder / "frames"))
     boxes = find_stayers(seen.view, seen.still_people, read_calibration(folder / "calibration.xml"))
     assert ((boxes[:, :2] < (190, 110)) & (boxes[:, 2:] > (220, 230))).all(1).any()

@@ -12,6 +12,7 @@ from tiledet.live.shift import ShiftWatch, steadied
 from tiledet.survey.background import EmptyView, content_box, empty_view
 from tiledet.survey.footage import RUN_SIDE, evenly, opening, sample, scaled, shrunk, size_of, with_progress
 from tiledet.survey.sightings import CERTAIN, LEAST_CONVICTION, SURE, Find, Sightings, conviction, sight
+from tiledet.survey.stayers import never_gone
 from tiledet.tiles.finder import Finder
 
 STILLS = 32
@@ -30,7 +31,7 @@ class Observation:
     Attributes:
         content: (4,) the part of the picture that is not black bars.
         frames: in which `people` were looked for. They are steadied, and may be smaller than the view.
-        still_people: those that the view itself seems to show.
+        still_people: those that the view itself seems to show, or to hold a part of.
     """
 
     view: EmptyView
@@ -83,7 +84,9 @@ def observe(source: Source, seconds: float | None = None) -> Observation:
         content=content_box(stills),
         frames=frames,
         people=people,
-        still_people=_found(find, [background], view.image),
+        still_people=Sightings.joined(
+            [_found(find, [background], view.image), never_gone(people, len(frames))]
+        ),
     )
 
 

@@ -7,7 +7,7 @@ from tiledet.scene.camera import Camera
 from tiledet.scene.scene import PERSON_HEIGHT
 from tiledet.survey.background import EmptyView
 from tiledet.survey.placement import place
-from tiledet.survey.sightings import CERTAIN, Sightings
+from tiledet.survey.sightings import CERTAIN, CLEAR, UNCHANGED, Sightings, repeats
 
 SIZED = 2.5  # standard errors from the size that a person has there
 
@@ -22,6 +22,20 @@ def find_stayers(view: EmptyView, shaped: Sightings, camera: Camera) -> np.ndarr
         if not any((box[:2] >= other[:2]).all() and (box[2:] <= other[2:]).all() for other in boxes):
             boxes.append(box)
     return np.reshape(boxes, (-1, 4)).round().clip(0, camera.size * 2).astype(int)
+
+
+def never_gone(people: Sightings, frame_count: int) -> Sightings:
+    """One sighting of each person who is in one place in most frames, and hardly differs from the view there.
+
+    Someone who sways leaves only a stump in the empty view, which no longer looks like a person.
+    """
+    is_partly_there = (people.clearness > UNCHANGED) & (people.clearness < CLEAR)  # A post is there whole.
+    people = people[is_partly_there & (people.scores >= CERTAIN)]
+    counts, rows = repeats(people), []
+    while counts.max(initial=0) > max(frame_count / 2, 2):
+        rows.append(row := counts.argmax())
+        counts[np.linalg.norm(people.centres - people.centres[row], axis=1) < people.lengths[row] / 2] = 0
+    return people[np.array(rows, int)]
 
 
 def _restless(unrest: np.ndarray, camera: Camera) -> list[np.ndarray]:
