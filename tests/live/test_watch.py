@@ -76,3 +76,9 @@ def test_a_gap_in_a_recording_adds_nothing_to_the_summary():
     list(watch(stream, [*feed, Frame(3, 3600, RIGHT), Frame(4, 3601, RIGHT)], summary.occupancy, summary))
     assert sum(summary.heat.values()) == 2
     assert np.isnan(summary.table()["people"]).tolist() == [False, False, True, False, False]
+
+
+def test_an_outage_does_not_count_towards_a_frozen_picture():
+    feed = [Frame(1, 0, RIGHT), Frame(2, 3, RIGHT), Offline(4, "connection lost"), Online(60)]
+    events = watch(stream, [*feed, Frame(3, 60, RIGHT), Frame(4, 63, RIGHT)], Occupancy(Room()))
+    assert [event["event"] for event in events][-3:] == ["camera online", "people", "people"]

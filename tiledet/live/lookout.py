@@ -44,6 +44,7 @@ class Lookout:
             return None, []
         if isinstance(item, Offline):
             people, self.health = None, Health("offline", item.reason)
+            self._freeze_watch = FreezeWatch()  # Nobody could be seen to move in the outage.
         else:
             people, self.health = self._look(item)
         return people, list(self._news(item.time))
