@@ -40,7 +40,7 @@ def test_a_wider_layer_starts_with_the_same_scores(parlour, shots):
 
 
 def test_pretraining_makes_weights_of_the_shipped_kind(tiny, tmp_path, monkeypatch):
-    settings = load_settings("pretrain", [*tiny, "recipe.people.density=0.1", "recipe.people.clutter=0"])
+    settings = load_settings("pretrain", [*tiny, "recipe.people.busy_share=0", "recipe.people.clutter=0"])
     pretrain(settings, tmp_path / "new.safetensors")
     shipped = read_pretrained()
     monkeypatch.setattr("tiledet.tiles.pretrained.WEIGHTS", tmp_path / "new.safetensors")

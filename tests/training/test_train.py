@@ -117,7 +117,7 @@ def test_the_papers_recipe_streams_into_independent_heads_within_their_quotas(
     monkeypatch.setattr(Episodes, "compile", lambda self: None)
     taken, within = [], Quotas.forward
     monkeypatch.setattr(Quotas, "forward", lambda *args: taken.append(within(*args)) or taken[-1])
-    small = ["recipe.tiling.side=2", "recipe.fit.steps=5", "recipe.fit.quotas=[3,2,5]"]
+    small = ["recipe.tiling.side=2", "recipe.fit.steps=10", "recipe.fit.quotas=[3,2,5]"]
     assert train(parlour, tmp_path / "m.tiledet", "recipe=paper", *tiny, *small) == 0
     detector = tiledet.load(tmp_path / "m.tiledet", min_score=0, compiled=False)
     bank, labels = detector.module.bank, torch.cat(taken)
