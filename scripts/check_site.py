@@ -226,7 +226,7 @@ def hall_views(trial: Trial) -> Iterator[tuple[list[View], tiledet.Truth, float]
             View(
                 camera,
                 each.station.scene.camera.centre,
-                each.station.judges,
+                each.station.shows,
                 each.time,
                 each.people,
                 each.frame.image,

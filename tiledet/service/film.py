@@ -51,7 +51,7 @@ def _rows(floor: Floor) -> int:
 
 
 def _pane(floor: Floor, camera: str, health: dict[str, str | None]) -> np.ndarray:
-    shown = np.zeros((0, 0, 3), np.uint8)
+    shown: np.ndarray = np.zeros((0, 0, 3), np.uint8)
     if picture := floor.pictures.get(camera):
         scale = min(np.divide(PANE, picture.frame.size))
         shown = annotate(picture.frame.image, picture.people)

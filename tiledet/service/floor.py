@@ -143,6 +143,7 @@ class Floor:
             return
         newest = max(report.time for report in reports)
         time = max(next(each.time for each in reports if each.time > newest - MOMENT), self._time + TICK)
+        people: Detections | None
         if len(self._ids) == 1:
             people, details = self._alone(reports[0])
         else:
@@ -178,7 +179,7 @@ class Floor:
     def _view(self, report: Report) -> View:
         station, image = report.station, cast(Frame, report.frame).image
         camera, centre = self._ids.index(station.entry.id), cast(Scene, station.scene).camera.centre
-        return View(camera, centre, station.judges, report.time, self._seated(report), image)
+        return View(camera, centre, station.shows, report.time, self._seated(report), image)
 
     def _seated(self, report: Report) -> Detections:
         """The report's people, with the floor's seats in place of their camera's."""

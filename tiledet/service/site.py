@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
@@ -162,7 +162,9 @@ def _parse(document: Document, to_run: bool) -> Site:
 
     given = {"name": path.stem, "floors": {}, "store": f"{path.stem}.db"} | given
     cameras = given["cameras"] if isinstance(given.get("cameras"), list) else []
-    entries = {(): given, ("mqtt",): given.get("mqtt")} | {("cameras", n): c for n, c in enumerate(cameras)}
+    entries: dict[Place, Any] = {(): given, ("mqtt",): given.get("mqtt")} | {
+        ("cameras", n): c for n, c in enumerate(cameras)
+    }
     for place, entry in entries.items():
         for key, text in entry.items() if isinstance(entry, dict) else ():
             if isinstance(text, str):

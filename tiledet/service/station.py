@@ -14,6 +14,7 @@ from tiledet.formats.source import Frame, Offline, Online, Source
 from tiledet.live.events import Event
 from tiledet.live.lookout import Health, Lookout
 from tiledet.live.places import with_places
+from tiledet.scene.scene import PERSON_HEIGHT, Scene
 from tiledet.service.rooms import aligned
 from tiledet.service.site import CameraEntry
 
@@ -37,7 +38,8 @@ class Station:
     """
 
     def __init__(self, entry: CameraEntry) -> None:
-        self.entry, self.scene, self.is_loaded = entry, None, False
+        self.entry, self.is_loaded = entry, False
+        self.scene: Scene | None = None
         self._lookout, self._back = Lookout(lambda *_: Detections.nobody()), entry.alignment.inverse()
 
     @classmethod
@@ -78,6 +80,12 @@ class Station:
 
     def judges(self, points: np.ndarray) -> np.ndarray:
         return self._lookout.judges(self._back(points))
+
+    def shows(self, points: np.ndarray) -> np.ndarray:
+        """As `judges`, without the rim of tiles whose people are mostly outside the picture."""
+        assert self.scene
+        waists = np.column_stack([points, np.full(len(points), PERSON_HEIGHT / 2)])
+        return self.judges(points) & self.scene.camera.sees(waists)
 
 
 def source_of(entry: CameraEntry) -> Source:

@@ -85,7 +85,7 @@ class Agreement:
             in_front = silhouettes(view.centre, seen.positions[seen.scores >= RULES.sure])
             is_fair = is_seen | (hidden(silhouettes(view.centre, claims), in_front, 0) < 0.5)
             cells = (claims[is_fair] // RULES.cell).astype(int).tolist()
-            for cell, verdict in zip(map(tuple, cells), is_seen[is_fair].tolist(), strict=True):
+            for cell, verdict in zip(map(tuple, cells), np.extract(is_fair, is_seen).tolist(), strict=True):
                 places.pop(cell, None)  # so that it becomes the newest
                 places[cell] = verdict
             for cell in list(islice(places, max(len(places) - RULES.places[1], 0))):
@@ -104,7 +104,7 @@ class Agreement:
 
 def _outcasts(quarrels: set[tuple[int, int]]) -> dict[int, int]:
     """Whoever has the most quarrels goes first, and of equals the one that is listed later."""
-    outcasts = {}
+    outcasts: dict[int, int] = {}
     while left := sorted(pair for pair in quarrels if not outcasts.keys() & pair):
         parties = [camera for pair in left for camera in pair]
         worst = max(parties, key=lambda camera: (parties.count(camera), camera))

@@ -20,7 +20,7 @@ class Alignment(Entry):
 
     turn_deg: float = 0.0
     shift: Point = (0.0, 0.0)
-    scale: float = Field(1.0, ge=SCALES[0], le=SCALES[1])
+    scale: float = Field(default=1.0, ge=SCALES[0], le=SCALES[1])
 
     @classmethod
     def of(cls, factor: complex, shift: complex) -> Self:

@@ -118,7 +118,7 @@ class Fusion:
         """Two cameras may each follow one person by a track of their own. The older is to have both."""
         people = self._tracks.people
         is_sure = people.scores >= DEFAULT_MIN_SCORE
-        rows = is_sure.any(1).nonzero()[0]
+        rows = np.flatnonzero(is_sure.any(1))
         young = rows[people.belief.seen_for[rows] < self.rules.youth]
         places = people.motion.values @ (1, 1j)
         is_near = (np.abs(places[young, None] - places[rows]) < self.rules.twins) & (rows < young[:, None])

@@ -64,7 +64,7 @@ class Smoother:
 
         box, position = boxes.take(columns, 0), positions.take(columns, 0)
         way = known.motion.values.take(rows, 0) - box
-        squares = np.vecdot(way, way / read.noise.take(columns, 0), keepdims=True)
+        squares = np.vecdot(way, way / read.noise.take(columns, 0))[:, None]
         pull = rules.pull / (1 + squares / rules.leash**2)
         boxes[columns] = box + pull * way
         positions[columns] = position + pull * (tracks.floor.values.take(rows, 0) - position)

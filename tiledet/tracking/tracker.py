@@ -31,4 +31,5 @@ class Tracker:
         tracks.follow(Sightings(people, image), time, size)
         known, rows = tracks.people, tracks.present(self._min_score)
         columns = known.motion.values, known.belief.value, tracks.floor.values, known.labels, known.ids
-        return tracks.detections(*(column.take(rows, 0) for column in columns), people.seat_ids)  # type: ignore[call-arg]
+        boxes, scores, positions, labels, ids = (column.take(rows, 0) for column in columns)
+        return tracks.detections(boxes, scores, positions, labels, ids, people.seat_ids)
