@@ -104,6 +104,7 @@ class Scheduler:
         elapsed = abs(self._time - self._swept_at)
         self._swept_at, self._frames_since_sweep = self._time, 0
         if self._phase is Phase.START:
+            elapsed = self._schedule.seconds  # else the empty view would take in whoever this frame misses
             self._gate(image, self._suspects.boxes.numpy())  # It sees nothing in its first frame.
         if self._background is None:
             return self._search(image).people
