@@ -157,7 +157,8 @@ class Sensor:
         image = cv2.addWeighted(self.murk.over(image), 1, grain, self.noise / 32, -4 * self.noise)
         if self.quality is None:
             return image
-        return cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, self.quality])[1], 1)
+        compressed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, self.quality])[1]
+        return np.asarray(cv2.imdecode(compressed, cv2.IMREAD_COLOR))
 
 
 def _blobs(size: tuple[int, int], across: float, rng: np.random.Generator) -> np.ndarray:

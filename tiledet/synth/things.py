@@ -63,9 +63,9 @@ def bicycle(rng: np.random.Generator) -> Mesh:
     rear, front, crank = (-0.55, 0, 0.33), (0.55, 0, 0.33), (-0.1, 0, 0.28)
     saddle, bar = (-0.25, 0, 0.92), (0.35, 0, 1.02)
     pieces = [
-        rod(*sorted(ends, key=lambda end: end[2]), gauge, RUBBER).placed((x, 0, 0))
+        rod(low, high, gauge, RUBBER).placed((x, 0, 0))
         for x in (rear[0], front[0])
-        for ends in pairwise(rim)
+        for low, high in (sorted(ends, key=lambda end: end[2]) for ends in pairwise(rim))
     ]
     pieces += [rod(*ends, gauge, Part.TOP) for ends in [(rear, saddle), (crank, saddle), (crank, bar)]]
     pieces += [rod(front, bar, gauge, Part.TOP), lump(bar, (0.05, 0.55, 0.05), RUBBER)]

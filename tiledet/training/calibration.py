@@ -95,9 +95,8 @@ def doubt_unwalked(detector: TileDetector, room: Room, doubt: float) -> None:
         return
     seen = KDTree([*room.walked, *(seat.position for seat in [*room.all_seats, *room.proposed_seats])])
     gaps = torch.from_numpy(seen.query(detector.layout["positions"])[0]).float() - detector.depths
-    detector.bank.bias -= (
-        (gaps / WALKED_REACH - 1).clamp(0, 1) * doubt / detector.slope * detector.bank.medians
-    )
+    logits = (gaps / WALKED_REACH - 1).clamp(0, 1) * doubt
+    detector.bank.bias.sub_(logits / detector.slope * detector.bank.medians)
 
 
 def best_logit(curve: Curve, false_alarm_cost: float) -> float:

@@ -87,7 +87,8 @@ class Episodes(Dataset[Batch]):
     @torch.no_grad()
     def __getitem__(self, index: int) -> Batch:
         frames, episode = [], self.episode(index)
-        look_at, background = self._compiled or self.look, self.detector.background
+        look_at = self._compiled or self.look
+        background: Tensor = self.detector.background
         if self.detector.background_cue:
             background = look_at(torch.from_numpy(episode.background))
         for shot in episode.shots:
