@@ -3,6 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
+
+IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ
+if IS_WORKER:  # Workers have a core each.
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +22,9 @@ def data():
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """A fresh cache, unless TILEDET_TEST_CACHE names one that keeps renders and models from run to run."""
-    folder = Path(os.environ.get("TILEDET_TEST_CACHE") or tmp_path_factory.mktemp("cache"))
+    base = tmp_path_factory.getbasetemp()
+    folder = Path(os.environ.get("TILEDET_TEST_CACHE") or (base.parent if IS_WORKER else base) / "cache")
+    folder.mkdir(parents=True, exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TILEDET_CACHE", str(folder))
         yield folder
@@ -67,7 +74,8 @@ def model(parlour, own_cache):
         "recipe.effort_with_seats=1",
         "recipe.tiling.most_person_px=48",
     ]
-    assert path.exists() or main(["train", str(parlour), "-o", str(path), *brief]) == 0
+    with FileLock(path.with_suffix(".lock")):
+        assert path.exists() or main(["train", str(parlour), "-o", str(path), *brief]) == 0
     return path
 
 

@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 
 import tiledet
 from tiledet.cli.main import main
+from tiledet.formats.cache import cache_folder
 from tiledet.formats.frames import write_image
 from tiledet.scene.scene import load_scene
 
@@ -57,11 +58,12 @@ def test_the_model_holds_its_recipe_and_selects_by_its_own_settings(model, shots
 
 
 def test_compiled_code_finds_the_same_people_and_is_cached(model, shots, expected, caplog):
+    first = tiledet.load(model)
+    caplog.clear()
     with caplog.at_level(logging.INFO, "tiledet"):
-        detectors = [tiledet.load(model), tiledet.load(model)]
-    assert [record.getMessage()[:9] for record in caplog.records if record.name.startswith("tiledet")] == [
-        "Compiling"
-    ]
+        detectors = [first, tiledet.load(model)]
+    assert not [record for record in caplog.records if record.name.startswith("tiledet")]
+    assert any(cache_folder("compiled").glob("*.pt2"))
     for shot, people in zip(shots, expected, strict=False):
         assert_same([*vars(detectors[1](shot.image)).values()][:5], people)
     fast, slow = detectors[0].stream(), tiledet.load(model, compiled=False).stream()
