@@ -75,7 +75,7 @@ def test_a_second_camera_knows_what_the_first_cannot_see(detector):
 
 
 @pytest.mark.parametrize(
-    ("murk", "word"), [(conditions.exposed(0.03, 4), "dark"), (conditions.fog(0.01, 0.03), "foggy")]
+    ("murk", "word"), [(conditions.exposed(0.03, 4), "dark"), (conditions.fog(0.005, 0.015), "foggy")]
 )
 def test_a_picture_that_nobody_could_judge_is_refused_with_the_reason(detector, shots, murk, word):
     (murky,) = under(murk, shots[0].image)
