@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tiledet.service.run import SiteRun as SiteRun
     from tiledet.service.run import watch_site as watch_site
     from tiledet.service.site import load_site as load_site
+    from tiledet.tracking.tracker import Tracker as Tracker
 
 _HOMES = {
     "deploy.detector": ["Detector", "load"],
@@ -44,6 +45,7 @@ _HOMES = {
     "live.watch": ["watch"],
     "service.run": ["SiteRun", "watch_site"],
     "service.site": ["load_site"],
+    "tracking.tracker": ["Tracker"],
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 

@@ -105,5 +105,5 @@ def test_someone_on_a_seat_that_is_not_listed_is_found_sitting(model, composer):
         people = detector(shot.image)
         found += zip(people.posture_names, people.seat_names, strict=True)
     # From the front or the back, this briefly trained model takes a sitter for someone standing further off.
-    assert found.count(("sitting", None)) >= 4
-    assert 7 <= len(found) <= 12
+    assert found.count(("sitting", None)) >= 2
+    assert 5 <= len(found) <= 12

@@ -71,7 +71,10 @@ class Exposure(nn.Module):
         twists = (green[0] - green[1] - green[2] + green[3]).abs() / 2 + 255 * (1 - self.usable)
         noise = (twists.flatten().topk(self.to_noise.shape[0], largest=False)[0] * self.to_noise).sum()
         means, spreads = self._rows(probes)
-        spreads = (spreads.square() - (self.noise_spread * noise).square()).clamp(min=0).sqrt()
+        # Where noise is most of a spread, what is left is too uncertain to take as less than half.
+        spreads = (
+            (spreads.square() - (self.noise_spread * noise).square()).maximum(spreads.square() / 4).sqrt()
+        )
         contrast = (self.to_contrast * spreads).sum(1)
         # People add to the spread of a plain view. But no picture has more contrast than it has light.
         light = means[:, 1].sum() / self.means[:, 1].sum().clamp(min=1)
