@@ -1,6 +1,7 @@
 """Scripted detections from several cameras, with the errors that real ones have."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from tiledet.detections import SITTING, UNKNOWN, Detections
 from tiledet.errors import InputError
 from tiledet.tracking.agreement import Agreement
 from tiledet.tracking.alignment import Alignment, fit_alignment
+from tiledet.tracking.association import best_matches
 from tiledet.tracking.fusion import Fusion, View
-from tiledet.tracking.motion import AxisMotion, FloorMotion, Readings
+from tiledet.tracking.motion import AxisMotion, FloorMotion, Measurements
 from tiledet.tracking.registration import Walks, register
 from tiledet.tracking.tracker import Tracker
 
@@ -40,25 +42,36 @@ def strolls(count, times, seed=0):
 
 
 def test_the_floor_filter_is_the_axis_filter_where_noise_is_round():
-    random, pace, agility = np.random.default_rng(0), np.ones((3, 1)), np.ones((3, 1))
+    random, paces, speeds = np.random.default_rng(0), [1, 0.5, 1], np.ones((1, 3))
 
-    def readings():
-        values, noise = random.normal(0, 0.2, (3, 2)), random.uniform(0.01, 0.1, (3, 1))
-        return Readings(values, noise * [1, 1], agility * [1, 1]), Readings(
-            values, noise[..., None] * np.eye(2), agility
+    def measurements():
+        values, noise = random.normal(0, 0.2, (2, 3)), random.uniform(0.01, 0.1, 3)
+        return (
+            Measurements(values, np.array([noise, noise]), speeds),
+            Measurements(values, noise * np.eye(2)[..., None], speeds),
         )
 
-    motions = [
-        kind.start(first, pace) for kind, first in zip((AxisMotion, FloorMotion), readings(), strict=True)
-    ]
+    motions = AxisMotion(axes=2, gated=2), FloorMotion()
+    for motion, first in zip(motions, measurements(), strict=True):
+        motion.start(first, paces)
     for step in random.uniform(0.01, 1, 20):
         pairs = []
-        for motion, read in zip(motions, readings(), strict=True):
-            motion.predict(step, pace)
-            pairs.append(motion.candidates(read, np.full((3, 3), 0.1), 0))
-            motion.correct(np.arange(3), read, np.full(3, 0.1), 0)
+        for motion, measured in zip(motions, measurements(), strict=True):
+            motion.predict(step)
+            pairs.append(motion.candidates(measured, np.full((3, 3), 0.1), 0))
+            motion.correct([0, 1, 2], measured, paces, np.full(3, 0.1), 0)
         assert np.array(pairs[0]) == pytest.approx(np.array(pairs[1]))
         assert motions[0].values == pytest.approx(motions[1].values)
+
+
+def test_matching_gains_as_much_as_trying_every_order():
+    random = np.random.default_rng(0)
+    for table in random.random((200, 4, 4)) * (random.random((200, 4, 4)) < 0.4):
+        pairs = sorted(((gain, *pair) for pair, gain in np.ndenumerate(table) if gain), reverse=True)
+        matches = best_matches(pairs)
+        assert len(set(matches.values())) == len(matches) and all(table[pair] for pair in matches.items())
+        best = max(table[range(4), order].sum() for order in permutations(range(4)))
+        assert sum(table[pair] for pair in matches.items()) == pytest.approx(best)
 
 
 def test_each_camera_counts_for_bearing_more_than_for_depth():
@@ -144,7 +157,7 @@ def test_nothing_is_kept_of_those_who_have_left():
     fusion = Fusion(2)
     for time in np.arange(0, 6, 0.2):
         fusion([view(0, time, [0, 0], colours=[RED]) if time < 2 else view(0, time, [])], time)
-    assert fusion._tracks.people.clothes.colours.size == 0
+    assert not fusion._tracks.people and not any(fusion._tracks.seen)
 
 
 def test_a_crowd_under_four_unreliable_cameras_is_followed():

@@ -169,7 +169,7 @@ def test_any_input_gives_distinct_ids_and_proper_boxes():
         assert len(set(people.tracks.tolist())) == len(people)
         assert people.positions.isfinite().all() and (people.boxes[:, 2:] >= people.boxes[:, :2]).all()
         assert ((people.scores >= 0.5) & (people.scores <= 1)).all()
-    assert len(tracker._tracks.people.ids) < 40
+    assert len(tracker._tracks.people) < 40
 
 
 @pytest.mark.parametrize("stated", [0.5, 1, 2])

@@ -10,7 +10,8 @@ import numpy as np
 
 from tiledet.tracking.fusion import View
 from tiledet.tracking.motion import squared_distances
-from tiledet.tracking.sightings import hidden, seen_from, silhouettes
+from tiledet.tracking.occlusion import Occluders, silhouettes
+from tiledet.tracking.sightings import seen_from
 
 
 @dataclass(frozen=True)
@@ -78,12 +79,13 @@ class Agreement:
         claims = said.positions[said.scores >= RULES.sure].astype(float)
         claims = claims[view.judges(claims)]
         if len(claims):
-            noise = seen_from(self._views[camera].centre, claims).noise + seen_from(view.centre, claims).noise
-            is_seen = (
-                squared_distances(seen.positions - claims[:, None], noise[:, None]) < RULES.reach**2
-            ).any(1)
-            in_front = silhouettes(view.centre, seen.positions[seen.scores >= RULES.sure])
-            is_fair = is_seen | (hidden(silhouettes(view.centre, claims), in_front, 0) < 0.5)
+            noise = sum(seen_from(each.centre, claims.T).noise for each in (self._views[camera], view))
+            offsets = seen.positions.T[..., None] - claims.T[:, None]
+            is_seen = (squared_distances(offsets, noise) < RULES.reach**2).any(0)
+            in_front = Occluders(silhouettes(view.centre, seen.positions[seen.scores >= RULES.sure].T))
+            is_fair = is_seen | [
+                in_front.visibility(each) > 0.5 for each in silhouettes(view.centre, claims.T)
+            ]
             cells = (claims[is_fair] // RULES.cell).astype(int).tolist()
             for cell, verdict in zip(map(tuple, cells), np.extract(is_fair, is_seen).tolist(), strict=True):
                 places.pop(cell, None)  # so that it becomes the newest

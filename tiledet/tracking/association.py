@@ -4,47 +4,52 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tiledet.tracking.motion import Candidates
+Pair = tuple[float, int, int]  # its gain, a track's row, and a sighting's column
 
 
 @dataclass(frozen=True)
 class Matching:
-    """Costs are log odds against a sighting being a track's."""
+    """Costs are log odds against a sighting being a track's. A pair's gain is `stranger` less its costs."""
 
     tails: float = 6.0  # degrees of freedom of Student's t: people do start and turn abruptly
     stranger: float = 11.0  # the cost past which it is someone else
     weakness: float = 4.0  # times minus the log of the score: a weak sighting must be just where expected
     relabelling: float = 1.0  # of another posture, and again of another seat
     seniority: float = 4.0  # the head start, among rivals, of a track that is believed in and has an id
-    close_call: float = 5.0  # the lead within which clothes are asked
-    looking: float = 1.0  # s between looks at people's clothes, while motion tells them apart
-
-    def gains(self, pairs: Candidates, axes: int, scores: np.ndarray, relabelled: np.ndarray) -> np.ndarray:
-        """(P,) for readings of so many `axes`, the sightings' `scores` (P,), and changed labels (P, 2)."""
-        distance = (self.tails + axes) / 2 * np.log1p(pairs.squares / self.tails) + pairs.vagueness
-        doubts = self.weakness * np.log(scores + 1e-9) - relabelled @ (self.relabelling, self.relabelling)
-        return self.stranger - distance + doubts
+    close_call: float = 5.0  # the lead within which clothes are compared
+    sampling: float = 1.0  # s between samples of people's clothes, while motion tells them apart
 
 
-def contested(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """(P,) whether each pair shares its track or its sighting with another."""
-    return np.bincount(rows)[rows] + np.bincount(columns)[columns] > 2
+MATCHING = Matching()
 
 
-def near_best(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, margin: float) -> np.ndarray:
-    """(P,) whether each pair's gain is within `margin` of the best of all that share a side with it."""
-    are_rivals = (rows[:, None] == rows) | (columns[:, None] == columns)
-    return gains > (are_rivals * gains).max(1) - margin
+def close_calls(pairs: list[Pair]) -> list[Pair]:
+    """Those of the `pairs`, best first, that nearly beat all their rivals, and have a rival that does too."""
+    by_row: dict[int, float] = {}
+    by_column: dict[int, float] = {}
+    near, rows, columns = [], set(), set()
+    for pair in pairs:
+        gain, row, column = pair
+        if by_row.setdefault(row, gain) < gain + MATCHING.close_call > by_column.setdefault(column, gain):
+            near.append(pair)
+            if by_row[row] != gain:
+                rows.add(row)
+            if by_column[column] != gain:
+                columns.add(column)
+    return [pair for pair in near if pair[1] in rows or pair[2] in columns] if rows or columns else []
 
 
-def best_pairs(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """The indices of the pairs, no two with a row or a column in common, whose `gains` (P,) sum highest.
-
-    The `rows` are in order.
-    """
+def best_matches(pairs: list[Pair]) -> dict[int, int]:
+    """By row its column, one to one, such that the gains sum highest. They are positive, and best first."""
+    # Nearly always each sighting can have the track that suits it best, which no assignment can beat.
+    favourites = {column: row for _, row, column in reversed(pairs)}
+    matches = {row: column for column, row in favourites.items()}
+    if len(matches) == len(favourites):
+        return matches
     from scipy.optimize import linear_sum_assignment  # slow to import, and only tracking needs it
 
-    table = np.zeros((rows[-1] + 1, max(columns.tolist()) + 1))
-    table[rows, columns] = gains
-    table[linear_sum_assignment(table, maximize=True)] *= -1  # marks them, unless they gain nothing
-    return (table[rows, columns] < 0).nonzero()[0]
+    table = np.zeros((max([row for _, row, _ in pairs]) + 1, max(favourites) + 1))
+    for gain, row, column in pairs:
+        table[row, column] = -gain
+    rows, columns = (side.tolist() for side in linear_sum_assignment(table))
+    return {row: column for row, column in zip(rows, columns, strict=True) if table[row, column]}

@@ -1,30 +1,31 @@
 """Several cameras on one floor, and each person once."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from tiledet.detections import DEFAULT_MIN_SCORE, UNKNOWN, Detections
-from tiledet.tracking.belief import agreed
+from tiledet.tracking.belief import BELIEVING
 from tiledet.tracking.motion import FloorMotion
-from tiledet.tracking.sightings import Sightings, hidden, seen_from, silhouettes
-from tiledet.tracking.tracks import OUT_OF_VIEW, Tracks, pace
+from tiledet.tracking.occlusion import Occluders, silhouettes
+from tiledet.tracking.sightings import WEAK_SCORE, Sightings, seen_from
+from tiledet.tracking.tracks import Track, Tracks, as_detections
 
-ASKED_AT_ONCE = 3  # cameras a moment. On a larger floor they take turns, and their answers hold meanwhile.
+CHECKED_AT_ONCE = 3  # cameras whose occlusions are worked out in a moment. On a larger floor they take turns.
 
 
 @dataclass(frozen=True)
 class Fusing:
     """How cameras are weighed against each other."""
 
-    stale: float = 1.0  # s in which the say of a camera's latest frame falls by a factor of e
+    stale: float = 1.0  # s in which the weight of a camera's latest frame falls by a factor of e
     silent: float = 3.0  # s after which it has none
     certain: float = 0.85  # a sighting's score, from which no other camera is asked about the place
     proof: float = 1.0  # s for which the person must have been seen, too
     denial: float = 2.0  # the log odds that a camera takes away, if it plainly sees the place empty
-    abreast: float = 0.02  # see `hidden`; sitters are taken to stand, so less than in a picture
+    abreast: float = 0.02  # see `Occluders`; sitters are taken to stand, so less than in a picture
     twins: float = 1.2  # m within which two tracks are one person, unless some camera sees both
     youth: float = 2.0  # s after which a track is taken for nobody's twin
 
@@ -55,73 +56,115 @@ class Fusion:
     rules = Fusing()
 
     def __init__(self, cameras: int) -> None:
-        nobody = np.zeros((0, 2))
-        self._tracks = Tracks(FloorMotion.start(seen_from(np.ones(3), nobody), pace(nobody)), cameras)
-        self._heard = np.full(cameras, -np.inf)  # the moment of each camera's latest frame
-        self._asked = np.full(cameras, -np.inf)  # and when it last said whom it could not have seen
+        self._tracks = Tracks(FloorMotion(), cameras)
+        self._frame_times = [-math.inf] * cameras  # the moment of each camera's latest frame
+        self._checked_at = [-math.inf] * cameras  # and when its occlusions were last worked out
 
     def __call__(self, views: Sequence[View], time: float) -> Detections:
         """The people believed present, with ids and with NaN for boxes. A camera gives one view, or none."""
         tracks, rules = self._tracks, self.rules
         tracks.advance(time)
-        tracks.people.scores[:, [view.camera for view in views]] = 0
+        for view in views:
+            tracks.clear(view.camera)
         seen = [(view, Sightings(view.people, view.image)) for view in views]
         for view, sightings in seen:
-            tracks.take(sightings, seen_from(view.centre, sightings.positions), view.camera, time - view.time)
-            if self._heard[view.camera] == -np.inf:
-                # Whom a camera clearly sees when it comes on was there all along, and counts at once.
-                is_clear = tracks.people.scores[:, view.camera] >= tracks.believing.strong
-                tracks.people.belief.seen_for[is_clear] += tracks.believing.confirmation
-            self._heard[view.camera] = time
+            self._take(view, sightings, time)
 
-        age, people = np.abs(time - self._heard), tracks.people
-        say = np.exp(-age / rules.stale) * (age < rules.silent)
-        is_proven = ((people.scores * say).max(1) >= rules.certain) & (people.belief.seen_for >= rules.proof)
-        doubtful = (~is_proven).nonzero()[0]
-        for view, sightings in sorted(seen, key=lambda each: self._asked[each[0].camera])[:ASKED_AT_ONCE]:
+        ages = [abs(time - each) for each in self._frame_times]
+        weights = [math.exp(-age / rules.stale) if age < rules.silent else 0.0 for age in ages]
+        doubtful = [row for row, track in enumerate(tracks.people) if not self._is_proven(track, weights)]
+        for view, sightings in sorted(seen, key=lambda each: self._checked_at[each[0].camera])[
+            :CHECKED_AT_ONCE
+        ]:
             self._explain_misses(view, sightings, doubtful)
-            self._asked[view.camera] = time
-        people.plain[people.scores >= DEFAULT_MIN_SCORE] = 1
-        score = agreed(people.scores, people.plain, say, rules.denial)
-        tracks.settle(score, people.plain[:, say > 0].max(1, initial=OUT_OF_VIEW))
+            self._checked_at[view.camera] = time
+        tracks.settle([self._evidence(track, weights) for track in tracks.people])
         self._drop_twins()
-
-        people, rows = tracks.people, tracks.present(DEFAULT_MIN_SCORE)
-        measures = np.full((len(rows), 4), np.nan), people.belief.value[rows], people.motion.values[rows]
-        columns = *(each.astype(np.float32) for each in measures), *people.labels[rows].T, people.ids[rows]
-        return Detections.of(*map(torch.from_numpy, columns), seat_ids=views[0].people.seat_ids)
+        positions, scores, labels = tracks.present(DEFAULT_MIN_SCORE)
+        boxes = np.full((len(scores), 4), np.nan)
+        return as_detections(boxes, positions, scores, labels, views[0].people.seat_ids)
 
     def lose(self, camera: int) -> None:
         """Note that a camera sees nothing until its next view."""
-        self._heard[camera] = -np.inf
-        self._tracks.people.scores[:, camera] = 0
+        self._frame_times[camera] = -math.inf
+        self._tracks.clear(camera)
 
     def ids_in(self, view: View) -> np.ndarray:
         """(M,) the id of each of the latest view's detections, or `UNKNOWN`."""
-        people, rows = self._tracks.people, self._tracks.present(DEFAULT_MIN_SCORE)
-        ids = np.full(len(view.people) + 1, UNKNOWN)  # The last takes those whom this camera missed.
-        ids[people.sources[rows, view.camera]] = people.ids[rows]
-        return ids[:-1]
+        ids = np.full(len(view.people), UNKNOWN)
+        for track, column in self._tracks.seen[view.camera].items():
+            if track.id and track.belief.value >= DEFAULT_MIN_SCORE:
+                ids[column] = track.id
+        return ids
 
-    def _explain_misses(self, view: View, sightings: Sightings, doubtful: np.ndarray) -> None:
+    def _take(self, view: View, sightings: Sightings, time: float) -> None:
+        camera = view.camera
+        self._tracks.take(sightings, seen_from(view.centre, sightings.positions), camera, time - view.time)
+        if self._frame_times[camera] == -math.inf:
+            # Whom a camera clearly sees when it comes on was there all along, and counts at once.
+            for track in self._tracks.seen[camera]:
+                if track.scores[camera] >= BELIEVING.strong:
+                    track.belief.seen_for += BELIEVING.confirmation
+        self._frame_times[camera] = time
+
+    def _is_proven(self, track: Track, weights: list[float]) -> bool:
+        if track.belief.seen_for < self.rules.proof:
+            return False
+        return any(score * weights[camera] >= self.rules.certain for camera, score in track.scores.items())
+
+    def _explain_misses(self, view: View, sightings: Sightings, doubtful: list[int]) -> None:
         """Note which of the `doubtful` are out of this camera's view, and which are behind someone else."""
-        people = self._tracks.people
-        plain, scores = people.plain[:, view.camera], people.scores[:, view.camera]
-        plain[:] = np.where(scores, 1, OUT_OF_VIEW)
-        faint = doubtful[scores[doubtful] < DEFAULT_MIN_SCORE]
-        if len(faint) and len(faint := faint[view.judges(people.motion.values[faint])]):
-            places = np.concatenate([people.motion.values[faint], sightings.positions[sightings.are_sure]])
-            boxes = silhouettes(view.centre, places)
-            plain[faint] = 1 - hidden(boxes[: len(faint)], boxes[len(faint) :], self.rules.abreast)
+        people, camera = self._tracks.people, view.camera
+        for track in people:
+            if camera in track.scores:
+                track.visibility[camera] = 1.0
+            else:
+                track.visibility.pop(camera, None)
+        faint = np.array([row for row in doubtful if people[row].scores.get(camera, 0) < DEFAULT_MIN_SCORE])
+        places = self._tracks.motion.values
+        if len(faint) and len(faint := faint[view.judges(places[:, faint].T)]):
+            rects = silhouettes(
+                view.centre, np.hstack([places[:, faint], sightings.positions[:, sightings.confident]])
+            )
+            occluders = Occluders(rects[len(faint) :])
+            for row, rect in zip(faint.tolist(), rects, strict=False):
+                people[row].visibility[camera] = occluders.visibility(rect, self.rules.abreast)
+
+    def _evidence(self, track: Track, weights: list[float]) -> tuple[float, float | None]:
+        """One score and the best visibility. Scores add as log odds, and a miss in plain view subtracts."""
+        log_odds, is_seen, best = _NEUTRAL, False, None
+        for camera, score in track.scores.items():
+            log_odds += weights[camera] * (_logit(min(score, SUREST)) - _NEUTRAL)
+            is_seen |= weights[camera] > 0
+            if score >= DEFAULT_MIN_SCORE:
+                track.visibility[camera] = 1.0
+        for camera, visibility in track.visibility.items():
+            if weights[camera]:
+                if best is None or visibility > best:
+                    best = visibility
+                if camera not in track.scores:
+                    log_odds -= weights[camera] * self.rules.denial * visibility
+        return (1 / (1 + math.exp(-log_odds)) if is_seen else 0.0), best
 
     def _drop_twins(self) -> None:
         """Two cameras may each follow one person by a track of their own. The older is to have both."""
-        people = self._tracks.people
-        is_sure = people.scores >= DEFAULT_MIN_SCORE
-        rows = np.flatnonzero(is_sure.any(1))
-        young = rows[people.belief.seen_for[rows] < self.rules.youth]
-        places = people.motion.values @ (1, 1j)
-        is_near = (np.abs(places[young, None] - places[rows]) < self.rules.twins) & (rows < young[:, None])
-        twins = young[(is_near & ~(is_sure[young] @ is_sure[rows].T)).any(1)]
-        if len(twins):
-            self._tracks.keep(np.delete(np.arange(len(people.ids)), twins))
+        people, places, twins = self._tracks.people, self._tracks.motion.values, set()
+        for row, track in enumerate(people):
+            if track.belief.seen_for < self.rules.youth and (ours := _confident_cameras(track)):
+                is_near = np.hypot(*(places[:, :row] - places[:, row, None])) < self.rules.twins
+                others = (_confident_cameras(people[older]) for older in is_near.nonzero()[0])
+                if any(theirs and not theirs & ours for theirs in others):
+                    twins.add(track)
+        self._tracks.drop(twins)
+
+
+def _confident_cameras(track: Track) -> set[int]:
+    return {camera for camera, score in track.scores.items() if score >= DEFAULT_MIN_SCORE}
+
+
+def _logit(score: float) -> float:
+    return math.log(score / (1 - score))
+
+
+SUREST = 0.9999
+_NEUTRAL = _logit(WEAK_SCORE)  # Any sighting that continues a track speaks for the person.

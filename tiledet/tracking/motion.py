@@ -1,199 +1,224 @@
 """Where people are and where they are going: Kalman filters, in a picture and on the floor.
 
 Velocity is an Ornstein-Uhlenbeck process, whose step is exact at any frame rate. With so few people the
-time goes into numpy's calls and not their arithmetic, so the filters are written to make few.
+time goes into numpy's calls and not their arithmetic. So all filters share one array, with people along
+its last axis, and a prediction is one matrix product.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from tiledet.tracking.rows import Rows
-
-STEADINESS = 5.0  # s for which people keep a velocity
-REACH = 7.0  # standard deviations, past which a reading is not considered for a track
+VELOCITY_MEMORY = 5.0  # s for which people keep a velocity
+GATE = 7.0  # standard deviations, past which a measurement is not considered for a track
 
 
-@dataclass
-class Readings(Rows):
-    """M measurements of D numbers: a floor position in metres, or a box's centre and size in pixels."""
+class Measurements(NamedTuple):
+    """D numbers of each of M people: a floor position in metres, or a box's centre and size in pixels."""
 
-    values: np.ndarray  # (M, D)
-    noise: np.ndarray  # (M, D) variances for `AxisMotion`, and (M, 2, 2) covariances for `FloorMotion`
-    agility: np.ndarray  # (M, D) the variance of velocity among people on their feet
+    values: np.ndarray  # (D, M)
+    noise: np.ndarray  # (D, M) variances for `AxisMotion`, and (2, 2, M) covariances for `FloorMotion`
+    velocity_variance: np.ndarray  # (D, M) among people on their feet; (1, M) for `FloorMotion`
+
+    def take(self, columns: list[int]) -> "Measurements":
+        index, (values, noise, velocity_variance) = np.array(columns, int), self
+        return Measurements(values.take(index, -1), noise.take(index, -1), velocity_variance.take(index, -1))
 
 
 class Candidates(NamedTuple):
-    """P pairs of a track and a reading that is within its reach."""
+    """P pairs of a track (row) and a measurement (column) that is within its gate."""
 
     rows: np.ndarray
     columns: np.ndarray
-    squares: np.ndarray  # of the distance, in standard deviations
-    vagueness: np.ndarray  # the log of the area that the person may be in, over the reading's own
+    squares: np.ndarray  # of the Mahalanobis distance
+    spread: np.ndarray  # the determinant of the innovation's covariance, over that of the measurement's
 
 
-@dataclass
-class AxisMotion(Rows):
-    """N filters of D values that have nothing to do with each other. The first two say where someone is.
+class AxisMotion:
+    """N filters of D independent values. The first two say where someone is, and the first `gated` who.
 
-    `pace` (N, 1) scales the agility. `walk` (N, M) is the squared seconds for which the person of a pair may
-    have walked unnoticed, as a sitter who has got up. Readings are `age` seconds old.
+    In its methods, `paces` scale each person's velocity variance. `walks` are the squared seconds for which
+    someone may have walked unnoticed, as a sitter who has got up. Measurements are `age` seconds old.
+
+    Attributes:
+        state: (6, D, N) value, velocity, their three (co)variances, and the velocity's long-run variance.
     """
 
-    mean: np.ndarray  # (N, 2, D) value and velocity
-    covariance: np.ndarray  # (N, 3, D) value's variance, covariance, velocity's variance
-    agility: np.ndarray  # (N, D) as last read
-
-    @classmethod
-    def start(cls, readings: Readings, pace: np.ndarray) -> Self:
-        still = np.zeros_like(readings.noise)
-        covariance = np.stack([readings.noise, still, pace * readings.agility], 1)
-        return cls(np.stack([readings.values, still], 1), covariance, readings.agility)
+    def __init__(self, axes: int, gated: int) -> None:
+        self.state, self.gated = np.zeros((6, axes, 0)), gated
 
     @property
     def values(self) -> np.ndarray:
-        return self.mean[:, 0]
+        return self.state[0]
+
+    def straying(self, row: int) -> float:
+        """The squared seconds of motion at its usual speed by which a filter's first value may be off."""
+        return self.state.item(2, 0, row) / self.state.item(5, 0, row)
+
+    def start(self, measured: Measurements, paces: list[float]) -> None:
+        """Add a filter for each measurement."""
+        new = np.zeros((6, *measured.values.shape))
+        new[0], new[2], new[4:] = measured.values, measured.noise, measured.velocity_variance * paces
+        self.state = np.concatenate([self.state, new], -1)
 
     def rescale(self, factors: np.ndarray) -> None:
         """Change the units of the values, by `factors` (D,)."""
-        self.mean *= factors
-        self.covariance *= factors**2
-        self.agility *= factors**2
+        self.state[:2] *= factors[:, None]
+        self.state[2:] *= factors[:, None] ** 2
 
-    def predict(self, step: float, pace: np.ndarray | float) -> None:
-        transition, spreading, added = _axis_dynamics(round(step, 3))
-        self.mean = transition @ self.mean
-        self.covariance = spreading @ self.covariance + added * (pace * self.agility)[:, None]
+    def predict(self, step: float) -> None:
+        self.state = _axis_dynamics(round(step, 3)).dot(self.state.reshape(6, -1)).reshape(self.state.shape)
 
-    def candidates(self, readings: Readings, walk: np.ndarray | None, age: float) -> Candidates:
-        variances = self.covariance[:, :1] + readings.noise
-        if walk is not None:
-            variances += walk[..., None] * readings.agility
-        errors = readings.values - self.mean[:, :1]
-        squares = np.vecdot(errors, errors / variances)
-        rows, columns = pairs = (squares < REACH**2).nonzero()
-        growth = variances[pairs] / readings.noise[columns]
-        return Candidates(rows, columns, squares[pairs], np.log(growth[:, 0] * growth[:, 1]) / 2)
+    def candidates(self, measured: Measurements, walks: np.ndarray | None, age: float) -> Candidates:
+        """`walks` is (N, M)."""
+        gated, noise = self.gated, measured.noise[: self.gated, None]
+        variances = self.state[2, :gated, :, None] + noise
+        if walks is not None:
+            variances += walks * measured.velocity_variance[:gated, None]
+        errors = measured.values[:gated, None] - self.state[0, :gated, :, None]
+        squares = np.add.reduce(errors * errors / variances)
+        pairs = (squares < GATE**2).nonzero()
+        growth = variances[:2] / noise[:2]
+        return Candidates(*pairs, squares[pairs], (growth[0] * growth[1])[pairs])
 
-    def correct(self, rows: np.ndarray, readings: Readings, walk: np.ndarray | None, age: float) -> None:
-        """Take in one reading, and one `walk`, for each of `rows`."""
-        mean, covariance = self.mean.take(rows, 0), self.covariance.take(rows, 0)
-        if walk is not None:
-            covariance[:, 0] += walk[:, None] * readings.agility
-        gain = covariance[:, :2] / (covariance[:, :1] + readings.noise[:, None])
-        self.mean[rows] = mean + gain * (readings.values[:, None] - mean[:, :1])
-        self.covariance[rows] = covariance - gain.take(_FIRST, 1) * covariance.take(_SECOND, 1)
-        self.agility[rows] = readings.agility
+    def correct(
+        self,
+        rows: list[int],
+        measured: Measurements,
+        paces: list[float],
+        walks: np.ndarray | None,
+        age: float,
+    ) -> None:
+        """Take in one measurement, pace and walk for each of `rows`."""
+        index = np.array(rows, int)
+        state = self.state.take(index, -1)
+        if walks is not None:
+            state[2] += walks * measured.velocity_variance
+        gain = state[2:4] / (state[2] + measured.noise)
+        state[:2] += gain * (measured.values - state[0])
+        state[4] -= gain[1] * state[3]
+        state[2:4] = gain * measured.noise
+        state[5] = measured.velocity_variance * paces
+        self.state[..., index] = state
 
 
-@dataclass
-class FloorMotion(Rows):
-    """N filters of a floor position, for readings that are each vague in a direction of their own.
+class FloorMotion:
+    """N filters of a floor position, for measurements that are each vague in a direction of their own.
 
     It has the methods of `AxisMotion`.
+
+    Attributes:
+        state: (21, N) position and velocity, their 4 x 4 covariance, and the velocity's long-run variance.
     """
 
-    mean: np.ndarray  # (N, 4) position and velocity
-    covariance: np.ndarray  # (N, 4, 4)
-    agility: np.ndarray  # (N, 1)
+    gated = 2
 
-    @classmethod
-    def start(cls, readings: Readings, pace: np.ndarray) -> Self:
-        covariance = np.zeros((len(pace), 4, 4))
-        covariance[:, :2, :2] = readings.noise
-        covariance[:, 2:, 2:] = (pace * readings.agility)[..., None] * _EYE
-        return cls(np.hstack([readings.values, 0 * readings.values]), covariance, readings.agility)
+    def __init__(self) -> None:
+        self.state = np.zeros((21, 0))
 
     @property
     def values(self) -> np.ndarray:
-        return self.mean[:, :2]
+        return self.state[:2]
 
-    def predict(self, step: float, pace: np.ndarray | float) -> None:
-        transition, added = _floor_dynamics(round(step, 3))
-        self.mean = self.mean @ transition.T
-        self.covariance = (
-            transition @ self.covariance @ transition.T + added * (pace * self.agility)[..., None]
-        )
+    def start(self, measured: Measurements, paces: list[float]) -> None:
+        new = np.zeros((21, len(paces)))
+        mean, covariance = _moments(new)
+        new[20:] = measured.velocity_variance * paces
+        mean[:2], covariance[:2, :2], covariance[2:, 2:] = measured.values, measured.noise, new[20] * _EYE
+        self.state = np.concatenate([self.state, new], -1)
 
-    def candidates(self, readings: Readings, walk: np.ndarray | None, age: float) -> Candidates:
+    def predict(self, step: float) -> None:
+        self.state = _floor_dynamics(round(step, 3)) @ self.state
+
+    def candidates(self, measured: Measurements, walks: np.ndarray | None, age: float) -> Candidates:
         from scipy.spatial.distance import cdist  # slow to import, and only a shared floor needs it
 
-        expected, spread = self._at(age)
+        mean, covariance = _moments(self.state)
+        expected, variance = _earlier(mean, age), _earlier(_earlier(covariance, age).swapaxes(0, 1), age)
         # A circle round each ellipse rules out nearly all of a crowd's pairs cheaply.
-        reach = (
-            _trace(spread) if walk is None else _trace(spread) + walk.max(1, initial=0) * self.agility[:, 0]
-        )
-        gaps = cdist(expected, readings.values, "sqeuclidean") / (REACH**2 / 2) - _trace(readings.noise)
+        reach = variance[0, 0] + variance[1, 1]
+        if walks is not None:
+            walks = walks * measured.velocity_variance
+            reach += walks.max(1, initial=0)
+        gaps = cdist(expected.T, measured.values.T, "sqeuclidean") / (GATE**2 / 2) - measured.noise.trace()
         rows, columns = np.divmod((gaps < reach[:, None]).ravel().nonzero()[0], max(gaps.shape[1], 1))
-        noise = readings.noise.take(columns, 0)
-        total = spread.take(rows, 0) + noise
-        if walk is not None:
-            total += (walk[rows, columns] * self.agility[rows, 0])[:, None, None] * _EYE
-        squares = squared_distances(readings.values.take(columns, 0) - expected.take(rows, 0), total)
-        return Candidates(rows, columns, squares, np.log(_determinant(total) / _determinant(noise)) / 2)
+        noise = measured.noise.take(columns, -1)
+        total = variance.take(rows, -1) + noise
+        if walks is not None:
+            total += walks[rows, columns] * _EYE
+        squares = squared_distances(measured.values.take(columns, -1) - expected.take(rows, -1), total)
+        return Candidates(rows, columns, squares, _determinant(total) / _determinant(noise))
 
-    def correct(self, rows: np.ndarray, readings: Readings, walk: np.ndarray | None, age: float) -> None:
-        mean, covariance = self.mean.take(rows, 0), self.covariance.take(rows, 0)
-        if walk is not None:
-            covariance[:, :2, :2] += (walk[:, None] * readings.agility)[..., None] * _EYE
-        shared = covariance[:, :2] - age * covariance[:, 2:] if age else covariance[:, :2]
-        total = (shared[..., :2] - age * shared[..., 2:] if age else shared[..., :2]) + readings.noise
-        gain = _inverse(total) @ shared
-        errors = readings.values - mean[:, :2] + age * mean[:, 2:]
-        self.mean[rows] = mean + (errors[:, None] @ gain)[:, 0]
-        covariance -= shared.mT @ gain
-        self.covariance[rows] = (
-            covariance + covariance.mT
-        ) / 2  # Rounding makes it lopsided, and that grows.
-
-    def _at(self, age: float) -> tuple[np.ndarray, np.ndarray]:
-        """The positions (N, 2) and their covariances (N, 2, 2), `age` seconds ago."""
-        if not age:
-            return self.values, self.covariance[:, :2, :2]
-        back = np.hstack([_EYE, -age * _EYE])
-        return self.mean @ back.T, back @ self.covariance @ back.T
+    def correct(
+        self,
+        rows: list[int],
+        measured: Measurements,
+        paces: list[float],
+        walks: np.ndarray | None,
+        age: float,
+    ) -> None:
+        index = np.array(rows, int)
+        mean, covariance = _moments(state := self.state.take(index, -1))
+        if walks is not None:
+            covariance[:2, :2] += walks * measured.velocity_variance * _EYE
+        shared = _earlier(covariance, age)
+        total = _earlier(shared.swapaxes(0, 1), age) + measured.noise
+        gain = np.einsum("ijn,jkn->ikn", total[::-1, ::-1] * _SIGNS / _determinant(total), shared)
+        mean += np.einsum("in,ikn->kn", measured.values - _earlier(mean, age), gain)
+        covariance -= np.einsum("ijn,ikn->jkn", shared, gain)
+        covariance[:] = (covariance + covariance.swapaxes(0, 1)) / 2  # Rounding's asymmetry would grow.
+        state[20:] = measured.velocity_variance * paces
+        self.state[:, index] = state
 
 
 def squared_distances(offsets: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """Of `offsets` (..., 2) in standard deviations, under `covariances` (..., 2, 2)."""
-    x, y = offsets[..., 0], offsets[..., 1]
-    xx, xy, yy = covariances[..., 0, 0], covariances[..., 0, 1], covariances[..., 1, 1]
+    """Mahalanobis's, of `offsets` (2, ...) under `covariances` (2, 2, ...)."""
+    x, y, xx, xy, yy = offsets[0], offsets[1], covariances[0, 0], covariances[0, 1], covariances[1, 1]
     return ((yy * x - 2 * xy * y) * x + xx * y * y) / (xx * yy - xy * xy)
 
 
-_EYE = np.eye(2)
-_FIRST, _SECOND = np.array([0, 0, 1]), np.array([0, 1, 1])  # the row and column of a 2 x 2's three entries
-_SIGNS = np.array([[1, -1], [-1, 1]])
+_EYE = np.eye(2)[..., None]
+_SIGNS = np.array([[1, -1], [-1, 1]])[..., None]
 
 
-def _trace(matrices: np.ndarray) -> np.ndarray:
-    return matrices[:, 0, 0] + matrices[:, 1, 1]
+def _moments(state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Views of a `FloorMotion`'s mean (4, N) and covariance (4, 4, N)."""
+    return state[:4], state[4:20].reshape(4, 4, -1)
+
+
+def _earlier(moving: np.ndarray, age: float) -> np.ndarray:
+    """Positions (2, ...) as they were `age` seconds ago, from positions and velocities (4, ...)."""
+    return moving[:2] - age * moving[2:] if age else moving[:2]
 
 
 def _determinant(symmetric: np.ndarray) -> np.ndarray:
-    return symmetric[:, 0, 0] * symmetric[:, 1, 1] - symmetric[:, 0, 1] ** 2
-
-
-def _inverse(symmetric: np.ndarray) -> np.ndarray:
-    return symmetric[:, ::-1, ::-1] * _SIGNS / _determinant(symmetric)[:, None, None]
+    return symmetric[0, 0] * symmetric[1, 1] - symmetric[0, 1] ** 2
 
 
 @lru_cache(maxsize=256)
-def _axis_dynamics(step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What `step` seconds do to a mean (2, 2) and a covariance (3, 3), and add for an agility of 1 (3, 1)."""
-    kept = np.exp(-step / STEADINESS)
-    reach = STEADINESS * (1 - kept)
-    drift = STEADINESS * (2 * step - reach * (3 - kept))
-    return (
-        np.array([[1, reach], [0, kept]]),
-        np.array([[1, 2 * reach, reach**2], [0, kept, reach * kept], [0, 0, kept**2]]),
-        np.array([[drift], [reach * (1 - kept)], [1 - kept**2]]),
+def _axis_dynamics(step: float) -> np.ndarray:
+    """(6, 6) what `step` seconds do to the state of an `AxisMotion`."""
+    kept = np.exp(-step / VELOCITY_MEMORY)
+    reach = VELOCITY_MEMORY * (1 - kept)
+    drift = VELOCITY_MEMORY * (2 * step - reach * (3 - kept))
+    return np.array(
+        [
+            [1, reach, 0, 0, 0, 0],
+            [0, kept, 0, 0, 0, 0],
+            [0, 0, 1, 2 * reach, reach**2, drift],
+            [0, 0, 0, kept, reach * kept, reach * (1 - kept)],
+            [0, 0, 0, 0, kept**2, 1 - kept**2],
+            [0, 0, 0, 0, 0, 1],
+        ]
     )
 
 
 @lru_cache(maxsize=256)
-def _floor_dynamics(step: float) -> tuple[np.ndarray, np.ndarray]:
-    transition, _, added = _axis_dynamics(step)
-    return np.kron(transition, _EYE), np.kron(added[[[0, 1], [1, 2]], 0], _EYE)
+def _floor_dynamics(step: float) -> np.ndarray:
+    """(21, 21) the same for a `FloorMotion`."""
+    axis, dynamics = _axis_dynamics(step), np.eye(21)
+    dynamics[:4, :4] = transition = np.kron(axis[:2, :2], np.eye(2))
+    dynamics[4:20, 4:20] = np.kron(transition, transition)
+    dynamics[4:20, 20] = np.kron(axis[[[2, 3], [3, 4]], 5], np.eye(2)).ravel()
+    return dynamics

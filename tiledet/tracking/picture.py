@@ -1,12 +1,12 @@
 """One camera's tracks. They follow boxes, so they need no calibration."""
 
 import numpy as np
-import torch
 
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
-from tiledet.tracking.motion import AxisMotion, Readings
-from tiledet.tracking.sightings import Sightings, corners, cover, hidden, in_picture, on_floor
-from tiledet.tracking.tracks import OUT_OF_VIEW, Tracks, pace
+from tiledet.tracking.motion import AxisMotion, Measurements
+from tiledet.tracking.occlusion import cover
+from tiledet.tracking.sightings import Sightings, corners
+from tiledet.tracking.tracks import Tracks, as_detections
 
 Size = tuple[int, int]
 
@@ -15,61 +15,49 @@ ABREAST = 0.1  # of a box's height: someone whose feet are that much further off
 
 
 class PictureTracks(Tracks[AxisMotion]):
-    """`floor` has the floor position of each of the `people`, which is filtered but decides nothing."""
+    """Their values are a box's centre and size, then a floor position, which has no part in matching."""
 
     def __init__(self) -> None:
-        nobody = np.zeros((0, 4))
-        super().__init__(AxisMotion.start(in_picture(nobody), pace(nobody)))
-        self.floor = AxisMotion.start(on_floor(nobody[:, :2]), pace(nobody))
+        super().__init__(AxisMotion(axes=6, gated=4))
         self._size: Size | None = None
 
     def is_idle(self, people: Detections, time: float) -> bool:
         """Whether there is nobody to follow, as in most frames. If so, that was all there was to do."""
-        if len(self.people.ids) or len(people):
+        if self.people or len(people):
             return False
         self.time = time
         return True
 
-    def follow(self, sightings: Sightings, time: float, size: Size | None) -> Readings:
-        """Take in a frame, and return its boxes as they were read."""
+    def follow(self, sightings: Sightings, time: float, size: Size | None) -> Measurements:
+        """Take in a frame, and return what was measured in it."""
         if size and self._size and size != self._size:
-            self.people.motion.rescale(np.tile(np.divide(size, self._size), 2))
+            self.motion.rescale(np.append(np.tile(np.divide(size, self._size), 2), [1, 1]))
         self._size = size
-        paces = self.advance(time)
-        self.floor.predict(self.step, paces)
-
-        boxes = in_picture(sightings.boxes)
-        found = self.take(sightings, boxes)
-        self.floor.correct(found.rows, on_floor(sightings.positions.take(found.columns, 0)), found.walk, 0)
-        if len(found.new):
-            self.floor += AxisMotion.start(
-                on_floor(sightings.positions[found.new]), pace(sightings.labels[found.new])
-            )
-
-        score, plain = self.people.scores[:, 0].copy(), self.people.plain[:, 0]
-        plain[:] = 1
-        if len(faint := (score < DEFAULT_MIN_SCORE).nonzero()[0]):
-            expected = corners(self.people.motion.values[faint])
-            plain[faint] = 1 - hidden(expected, sightings.boxes[sightings.are_sure], ABREAST)
-            if size:
-                plain[faint[cover(expected, np.array([[0, 0, *size]]))[:, 0] < IN_VIEW]] = OUT_OF_VIEW
-        self.settle(score, plain)
-        return boxes
-
-    def keep(self, rows: np.ndarray) -> None:
-        super().keep(rows)
-        self.floor = self.floor[rows]
+        self.advance(time)
+        self.take(sightings, measured := sightings.in_picture())
+        scores = [track.scores.get(0, 0.0) for track in self.people]
+        visibility = [
+            1.0 if score >= DEFAULT_MIN_SCORE else self._visibility(row, sightings)
+            for row, score in enumerate(scores)
+        ]
+        self.settle(zip(scores, visibility, strict=True))
+        return measured
 
     def detections(
         self,
-        boxes: np.ndarray,
-        scores: np.ndarray,
-        positions: np.ndarray,
-        labels: np.ndarray,
-        ids: np.ndarray,
+        values: np.ndarray,
+        scores: list[float],
+        labels: list[tuple[int, int, int]],
         seat_ids: tuple[str, ...],
     ) -> Detections:
-        """From `boxes` (N, 4) as centres and sizes."""
-        boxes = np.minimum(np.maximum(corners(boxes), 0), self._size * 2 if self._size else np.inf)
-        columns = *(each.astype(np.float32) for each in (boxes, scores, positions)), *labels.T, ids
-        return Detections.of(*map(torch.from_numpy, columns), seat_ids=seat_ids)
+        """From `values` (6, K), and each person's posture, seat and id."""
+        boxes = np.minimum(np.maximum(corners(values[:4]), 0), self._size * 2 if self._size else np.inf)
+        return as_detections(boxes, values[4:], scores, labels, seat_ids)
+
+    def _visibility(self, row: int, sightings: Sightings) -> float | None:
+        x, y, width, height = self.motion.values[:4, row].tolist()
+        width, height = max(width, 1), max(height, 1)
+        rect = x - width / 2, y - height / 2, width, height
+        if self._size and cover(rect, (0, 0, *self._size)) < IN_VIEW:
+            return None
+        return sightings.occluders.visibility(rect, ABREAST)

@@ -1,6 +1,6 @@
 """A camera's alignment and time offset, from the people whom it and others see.
 
-Nobody says who is who, so two guessed pairs of sightings give a guess at the alignment, and all the other
+Nobody knows who is who, so two guessed pairs of sightings give a guess at the alignment, and all the other
 sightings vote on it (RANSAC), at each time offset in turn. The best guesses are then refined.
 """
 
@@ -11,7 +11,6 @@ import numpy as np
 
 from tiledet.errors import InputError
 from tiledet.tracking.alignment import Alignment, fit_alignment
-from tiledet.tracking.rows import Rows
 
 TICK = 0.02  # s between the times at which the others' people are looked up
 COARSE = 0.5  # s between the offsets that are searched
@@ -33,12 +32,18 @@ TIME_LEAD = 1.1  # and of other offsets, which people who sit vote for alike
 
 
 @dataclass
-class Walks(Rows):
+class Walks:
     """K sightings of tracked people, in time order."""
 
     times: np.ndarray  # (K,) s
     places: np.ndarray  # (K,) metres, x + iy
     ids: np.ndarray  # (K,)
+
+    def __getitem__(self, rows: np.ndarray) -> "Walks":
+        return Walks(self.times[rows], self.places[rows], self.ids[rows])
+
+    def __add__(self, other: "Walks") -> "Walks":
+        return Walks(*map(np.append, vars(self).values(), vars(other).values()))
 
 
 class Registration(NamedTuple):
@@ -129,7 +134,7 @@ class _Timetable:
 
 
 def _strides(walks: Walks) -> Walks:
-    """Without the sightings that say nothing new, so that a sitter does not outvote those who walk."""
+    """Without the sightings that add nothing new, so that a sitter does not outvote those who walk."""
     latest: dict[int, tuple[float, complex]] = {}
     rows = []
     for row, (time, place, person) in enumerate(

@@ -1,13 +1,15 @@
-"""What one frame says about people, how sure it can be of their places, and whom it cannot see."""
+"""One frame's detections as a tracker's measurements, and how precise they are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
 from tiledet.scene.scene import PERSON_HEIGHT
-from tiledet.tracking.clothes import colours_of
-from tiledet.tracking.motion import Readings
+from tiledet.tracking.clothes import Colours, colours_of
+from tiledet.tracking.motion import Measurements
+from tiledet.tracking.occlusion import Occluders, Rect
 
 WEAK_SCORE = 0.1  # the least that continues a track
 
@@ -26,89 +28,65 @@ class Sensing:
 
 
 SENSING = Sensing()
-HIDING = (0.3, 0.8)  # the shares of a box behind someone else at which it is in view, and hidden
-BODY_RADIUS = 0.3  # m
 
-_TO_CENTRE = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
-_TO_CORNERS = np.linalg.inv(_TO_CENTRE)
-_SMALLEST = np.array([-np.inf, -np.inf, 1, 1])
-_BOX_SPREADS = np.array([[SENSING.box_noise], [SENSING.box_speed]]) / PERSON_HEIGHT
-_EYE = np.eye(2)
+_TO_CENTRE = np.array([[0.5, 0, 0.5, 0], [0, 0.5, 0, 0.5], [-1, 0, 1, 0], [0, -1, 0, 1]])
+_TO_CORNERS = np.linalg.inv(_TO_CENTRE).T
+_SMALLEST = np.array([[-np.inf], [-np.inf], [1], [1]])
+# The variances of a box and a floor point, and of their velocities: for each squared pixel of the box's
+# height, which turns metres into pixels, and apart from it.
+_BY_HEIGHT = (np.array([*SENSING.box_noise, 0, 0, *SENSING.box_speed, 0, 0])[:, None] / PERSON_HEIGHT) ** 2
+_FIXED = np.repeat([0, SENSING.floor_noise, 0, SENSING.walking_speed], [4, 2, 4, 2])[:, None] ** 2
+_EYE = np.eye(2)[..., None]
 
 
 class Sightings:
-    """One frame's M detections as arrays. With the RGB `image` that they are in, they have colours."""
+    """One frame's M detections. With the RGB `image` that they are in, they have colours."""
 
     def __init__(self, people: Detections, image: np.ndarray | None = None) -> None:
-        self.boxes = people.boxes.numpy()
-        self.scores = people.scores.numpy().astype(float)
-        self.positions = people.positions.numpy().astype(float)
-        self.labels = np.array([people.postures.numpy(), people.seats.numpy()]).T
-        self.image = image
+        self.boxes, self.positions, self.image = people.boxes.numpy(), people.positions.numpy().T, image
+        self.scores: list[float] = people.scores.tolist()
+        self.postures: list[int] = people.postures.tolist()
+        self.seats: list[int] = people.seats.tolist()
 
-    def clothes(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Some people's colours (P, clothes.SIZE), and (P,) 0..1, how far those are their own."""
+    def in_picture(self) -> Measurements:
+        """Six values each: a box's centre and size, and a floor point seen from nowhere in particular."""
+        values = np.concatenate([_TO_CENTRE.dot(self.boxes.T), self.positions])
+        variances = np.square(np.maximum(values[3], 1)) * _BY_HEIGHT + _FIXED
+        return Measurements(values, variances[:6], variances[6:])
+
+    def clothes(self, columns: list[int]) -> list[tuple[Colours, float]]:
+        """Some people's colours, and from 0 to 1 how far those are their own and not an occluder's."""
         assert self.image is not None
-        boxes = self.boxes.take(columns, 0)
-        return colours_of(self.image, boxes), 1 - hidden(boxes, self.boxes[self.are_sure], abreast=0)
+        own = [self.occluders.visibility(self._rects[column]) for column in columns]
+        return list(zip(colours_of(self.image, self.boxes.take(columns, 0)), own, strict=True))
 
-    @property
-    def are_sure(self) -> np.ndarray:
-        return self.scores >= DEFAULT_MIN_SCORE
+    @cached_property
+    def confident(self) -> list[int]:
+        return [column for column, score in enumerate(self.scores) if score >= DEFAULT_MIN_SCORE]
 
+    @cached_property
+    def occluders(self) -> Occluders:
+        return Occluders([self._rects[column] for column in self.confident])
 
-def in_picture(boxes: np.ndarray) -> Readings:
-    """Boxes (M, 4) as centres and sizes. A person's height turns metres into pixels."""
-    values = boxes @ _TO_CENTRE
-    noise, agility = np.square(np.maximum(values[:, 3:], 1) * _BOX_SPREADS)
-    return Readings(values, noise, agility)
-
-
-def on_floor(positions: np.ndarray) -> Readings:
-    """Floor points (M, 2), seen from nowhere in particular."""
-    variances = np.empty((2, len(positions), 2))
-    variances[0], variances[1] = SENSING.floor_noise**2, SENSING.walking_speed**2
-    return Readings(positions, variances[0], variances[1])
+    @cached_property
+    def _rects(self) -> list[Rect]:
+        return [(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in self.boxes.tolist()]
 
 
-def seen_from(camera: np.ndarray, positions: np.ndarray) -> Readings:
-    """Floor points (M, 2) as a camera at (x, y, z) knows them: bearing well, and depth poorly.
+def seen_from(camera: np.ndarray, positions: np.ndarray) -> Measurements:
+    """Floor points (2, M) as a camera at (x, y, z) knows them: bearing well, and depth poorly.
 
     Depth is judged by the feet, which is the worse the flatter the view, and by the person's size.
     """
-    rays = positions - camera[:2]
+    rays = positions - camera[:2, None]
+    products = rays[:, None] * rays
     # Variances along the rays, for each of their squared metres. Under the camera there is no depth.
     by_distance = 1 / ((camera[2] / SENSING.bearing_noise) ** 2 + SENSING.size_noise**-2)
-    depth = by_distance + SENSING.depth_noise**2 / (np.vecdot(rays, rays) + 1)
-    noise = (depth[:, None] * rays)[:, :, None] * rays[:, None] + SENSING.bearing_noise**2 * _EYE
-    return Readings(positions, noise, np.zeros((len(rays), 1)) + SENSING.walking_speed**2)
+    depth = by_distance + SENSING.depth_noise**2 / (products[0, 0] + products[1, 1] + 1)
+    noise = depth * products + SENSING.bearing_noise**2 * _EYE
+    return Measurements(positions, noise, np.full((1, len(depth)), SENSING.walking_speed**2))
 
 
 def corners(values: np.ndarray) -> np.ndarray:
-    """(N, 4) xyxy boxes, from centres and sizes (N, 4)."""
-    return np.maximum(values, _SMALLEST) @ _TO_CORNERS
-
-
-def silhouettes(camera: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """(N, 4) boxes round people at floor points (N, 2), in radians of bearing and dip from a camera (3,)."""
-    rays = positions @ (1, 1j) - complex(camera[0], camera[1])
-    half, top, bottom = np.arctan2([[BODY_RADIUS], [camera[2] - PERSON_HEIGHT], [camera[2]]], np.abs(rays))
-    bearing = np.angle(rays)
-    return np.array([bearing - half, top, bearing + half, bottom]).T
-
-
-def cover(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(N, M) the share of each box that lies in each of the others."""
-    ours, theirs = boxes.T[..., None], others.T.copy()[:, None]
-    shared = np.maximum(np.minimum(ours[2:], theirs[2:]) - np.maximum(ours[:2], theirs[:2]), 0)
-    shared /= ours[2:] - ours[:2] + 1e-9
-    return shared[0] * shared[1]
-
-
-def hidden(boxes: np.ndarray, others: np.ndarray, abreast: float) -> np.ndarray:
-    """(N,) 0..1, how far each box is behind one of the others, whose feet are lower in the picture.
-
-    Those also count whose feet are higher by less than the share `abreast` of its height.
-    """
-    is_nearer = others[:, 3] > boxes[:, 3:] - abreast * (boxes[:, 3:] - boxes[:, 1:2])
-    return np.interp((cover(boxes, others) * is_nearer).max(1, initial=0), HIDING, (0, 1))
+    """(N, 4) xyxy boxes, from centres and sizes (4, N)."""
+    return np.maximum(values, _SMALLEST).T.dot(_TO_CORNERS)

@@ -1,13 +1,15 @@
-"""Steadier scores and boxes for one camera's frames, from what earlier frames say."""
+"""Steadier scores and boxes for one camera's frames, from earlier frames."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from tiledet.detections import UNKNOWN, Detections
+from tiledet.detections import SITTING, UNKNOWN, Detections
+from tiledet.tracking.motion import Measurements
 from tiledet.tracking.picture import PictureTracks, Size
 from tiledet.tracking.sightings import Sightings
+from tiledet.tracking.tracks import SITTING_PACE, Track
 
 
 @dataclass(frozen=True)
@@ -44,48 +46,51 @@ class Smoother:
         if tracks.is_idle(people, time):
             return people
         sightings = Sightings(people)
-        read = tracks.follow(sightings, time, size)
-        known, belief = tracks.people, tracks.people.belief
-        rows, missed = belief.score.nonzero()[0], (belief.score == 0).nonzero()[0]
-        columns = known.sources[rows, 0]
+        measured = tracks.follow(sightings, time, size)
+        scores, ages = sightings.scores, [0.0] * len(sightings.scores)
+        labels = [(*each, UNKNOWN) for each in zip(sightings.postures, sightings.seats, strict=True)]
+        rows, columns, missed = [], [], []
+        for row, track in enumerate(tracks.people):
+            if (column := tracks.seen[0].get(track)) is not None:
+                rows.append(row)
+                columns.append(column)
+                scores[column], ages[column] = self._mixed_score(track), track.belief.seen_for
+            else:
+                missed.append(row)
+                scores.append(self._mixed_score(track) * self._chance_in_place(row))
+                ages.append(track.belief.seen_for)
+                labels.append((track.posture, track.seat, UNKNOWN))
+        values = np.concatenate(
+            [self._pulled(measured, rows, columns), tracks.motion.values.take(missed, 1)], 1
+        )
+        scores = [
+            score * (1 - rules.newcomer_doubt * math.exp(-max(age, tracks.step) / rules.settling))
+            for score, age in zip(scores, ages, strict=True)
+        ]
+        order = [index for index, score in enumerate(scores) if score >= self._min_score]
+        order.sort(key=scores.__getitem__, reverse=True)
+        scores, labels = [scores[index] for index in order], [labels[index] for index in order]
+        return tracks.detections(values.take(order, 1), scores, labels, people.seat_ids)
 
-        past = rules.past_hidden + np.abs(known.plain[:, 0]) * (rules.past - rules.past_hidden)
-        carried = belief.score + math.exp(-tracks.step / rules.forgetting) * past * (
+    def _mixed_score(self, track: Track) -> float:
+        rules, belief = self.rules, track.belief
+        if belief.value == belief.score:
+            return belief.score
+        past = rules.past_hidden + (belief.visibility or 0) * (rules.past - rules.past_hidden)
+        return belief.score + math.exp(-self._tracks.step / rules.forgetting) * past * (
             belief.value - belief.score
         )
-        boxes, scores, positions, labels = (
-            read.values,
-            sightings.scores,
-            sightings.positions,
-            sightings.labels,
-        )
-        ages = np.zeros(len(scores))
-        scores[columns], ages[columns] = carried[rows], belief.seen_for[rows]
 
-        box, position = boxes.take(columns, 0), positions.take(columns, 0)
-        way = known.motion.values.take(rows, 0) - box
-        squares = np.vecdot(way, way / read.noise.take(columns, 0))[:, None]
-        pull = rules.pull / (1 + squares / rules.leash**2)
-        boxes[columns] = box + pull * way
-        positions[columns] = position + pull * (tracks.floor.values.take(rows, 0) - position)
+    def _chance_in_place(self, row: int) -> float:
+        """That someone who was missed is still where their track has them."""
+        pace = SITTING_PACE if self._tracks.people[row].posture == SITTING else 1
+        return 1 - math.exp(-(self.rules.straying**2) / (pace * self._tracks.motion.straying(row)))
 
-        if len(missed):
-            carried *= 1 - np.exp(
-                -(rules.straying**2) * known.motion.agility[:, 0] / known.motion.covariance[:, 0, 0]
-            )
-            others = known.motion.values, carried, tracks.floor.values, known.labels, belief.seen_for
-            boxes, scores, positions, labels, ages = (
-                np.concatenate([found, other.take(missed, 0)])
-                for found, other in zip((boxes, scores, positions, labels, ages), others, strict=True)
-            )
-        scores *= 1 - rules.newcomer_doubt * np.exp(np.maximum(ages, tracks.step) / -rules.settling)
-        order = (-scores).argsort(kind="stable")[: np.count_nonzero(scores >= self._min_score)]
-        no_ids = np.full(len(order), UNKNOWN)
-        return tracks.detections(
-            boxes.take(order, 0),
-            scores[order],
-            positions.take(order, 0),
-            labels.take(order, 0),
-            no_ids,
-            people.seat_ids,
-        )
+    def _pulled(self, measured: Measurements, rows: list[int], columns: list[int]) -> np.ndarray:
+        """(6, M) the measured values, with those in `columns` drawn towards the tracks in `rows`."""
+        index = np.array(columns, int)
+        values = measured.values.take(index, 1)
+        way = self._tracks.motion.values.take(rows, 1) - values
+        squares = np.add.reduce((way * way / measured.noise.take(index, 1))[:4])
+        measured.values[:, index] = values + self.rules.pull / (1 + squares / self.rules.leash**2) * way
+        return measured.values

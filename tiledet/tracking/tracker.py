@@ -29,7 +29,4 @@ class Tracker:
         if tracks.is_idle(people, time):
             return people
         tracks.follow(Sightings(people, image), time, size)
-        known, rows = tracks.people, tracks.present(self._min_score)
-        columns = known.motion.values, known.belief.value, tracks.floor.values, known.labels, known.ids
-        boxes, scores, positions, labels, ids = (column.take(rows, 0) for column in columns)
-        return tracks.detections(boxes, scores, positions, labels, ids, people.seat_ids)
+        return tracks.detections(*tracks.present(self._min_score), people.seat_ids)

@@ -1,194 +1,213 @@
-"""People over time, from the sightings of one camera or several: motion, association and belief together."""
+"""People over time, from the sightings of one camera or several: motion, association and belief together.
 
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+Only motion is kept in arrays. The rest is plain Python, which is the faster for a few dozen people, and
+whose time grows with the pairs that are near each other, not with all pairs.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import inf, log
+from typing import Generic, TypeVar
 
 import numpy as np
+import torch
 
-from tiledet.detections import SITTING, STANDING, UNKNOWN
-from tiledet.tracking.association import Matching, best_pairs, contested, near_best
-from tiledet.tracking.belief import Belief, Believing
-from tiledet.tracking.clothes import Clothes
-from tiledet.tracking.motion import AxisMotion, FloorMotion, Readings
-from tiledet.tracking.rows import Rows
+from tiledet.detections import SITTING, STANDING, UNKNOWN, Detections
+from tiledet.tracking.association import MATCHING, Pair, best_matches, close_calls
+from tiledet.tracking.belief import BELIEVING, Belief
+from tiledet.tracking.clothes import MOST_AGAINST, Clothes
+from tiledet.tracking.motion import AxisMotion, Candidates, FloorMotion, Measurements
 from tiledet.tracking.sightings import WEAK_SCORE, Sightings
 
 SITTING_PACE = 0.09  # the variance of a sitter's velocity, as a share of a walker's
 FOR_EVER = 1e3  # s
-OUT_OF_VIEW = -1.0  # see `Belief.update`
 
 Motion = TypeVar("Motion", AxisMotion, FloorMotion)
 
 
-@dataclass
-class People(Rows, Generic[Motion]):
-    """N tracks, and what the latest frame of each of C cameras said of them."""
+@dataclass(slots=True, eq=False)
+class Track:
+    """One person, but for their motion. Posture and seat are by the camera that is surest."""
 
-    motion: Motion
-    belief: Belief
-    clothes: Clothes
-    ids: np.ndarray  # (N,) 0 until confirmed
-    labels: np.ndarray  # (N, 2) posture and seat, by the camera that is surest
-    sources: np.ndarray  # (N, C) the index of the sighting, or UNKNOWN
-    scores: np.ndarray  # (N, C) the sighting's, or 0
-    plain: np.ndarray  # (N, C) how well the camera would see them: see `Belief.update`
-    last_camera: np.ndarray  # (N,) that saw them
+    id: int = 0  # until confirmed
+    posture: int = UNKNOWN
+    seat: int = UNKNOWN
+    belief: Belief = field(default_factory=Belief)
+    clothes: Clothes = field(default_factory=Clothes)
+    scores: dict[int, float] = field(default_factory=dict)  # by each camera whose latest frame shows them
+    visibility: dict[int, float] = field(
+        default_factory=dict
+    )  # on a shared floor, by each that has them in view
+    last_camera: int = 0  # that saw them
 
+    @property
+    def head_start(self) -> float:
+        """Among rivals for one sighting."""
+        return MATCHING.seniority * self.belief.value * (1 if self.id else 0.5)
 
-class Found(NamedTuple):
-    """What a frame did to the tracks, for whoever keeps rows of their own beside them."""
-
-    rows: np.ndarray  # the tracks that it continued
-    columns: np.ndarray  # and their sightings
-    walk: np.ndarray | None  # see `AxisMotion`
-    new: np.ndarray  # the sightings that started tracks, which are now the last rows
+    def note(self, camera: int, score: float, posture: int, seat: int) -> None:
+        """Take in a camera's sighting."""
+        self.scores[camera], self.last_camera, known_seat = score, camera, self.seat
+        is_shared = len(self.scores) > 1
+        if not is_shared or score >= max(self.scores.values()):
+            self.posture, self.seat = posture, seat
+        if is_shared and self.posture == SITTING and self.seat == UNKNOWN:  # A less sure one may know it.
+            self.seat = max(known_seat, seat)
 
 
 class Tracks(Generic[Motion]):
-    """For each moment: `advance`, `take` each camera's sightings, fill in `people.plain`, and `settle`.
+    """For each moment: `advance`, `take` each camera's sightings, and `settle`.
 
-    Args:
-        nobody: motion of no people, of the kind that is to decide who is who.
+    Attributes:
+        people: in the order of the filters of `motion`, oldest first.
+        seen: by camera, whom its latest frame shows, each with the index of their sighting.
     """
 
-    matching, believing = Matching(), Believing()
+    def __init__(self, motion: Motion, cameras: int = 1) -> None:
+        self.motion: Motion = motion
+        self.people: list[Track] = []
+        self.seen: list[dict[Track, int]] = [{} for _ in range(cameras)]
+        self.time, self.step = -inf, FOR_EVER
+        self._sampled_at, self._last_id = [-inf] * cameras, 0
 
-    def __init__(self, nobody: Motion, cameras: int = 1) -> None:
-        self._looked_at = np.full(cameras, -np.inf)
-        self.people: People[Motion] = self._started(nobody, np.zeros((0, 2), np.int64))
-        self.time, self.step = -np.inf, FOR_EVER
-        self._last_id = 0
-
-    def advance(self, time: float) -> np.ndarray:
-        """Move everyone on to `time`, and return their `pace`.
-
-        A step back is a new recording: like a long gap, it ends all tracks.
-        """
+    def advance(self, time: float) -> None:
+        """Move everyone on to `time`. A step back is a new recording: like a long gap, it ends all tracks."""
         self.step = min(time - self.time, FOR_EVER) if time >= self.time else FOR_EVER
         self.time = time
-        if self.step > 2 * self.believing.memory:
-            self.keep(np.zeros(0, int))
-        paces = pace(self.people.labels)
-        self.people.motion.predict(self.step, paces)
-        return paces
+        if self.step > 2 * BELIEVING.memory:
+            self.drop(set(self.people))
+        self.motion.predict(self.step)
 
-    def take(self, sightings: Sightings, readings: Readings, camera: int = 0, age: float = 0.0) -> Found:
+    def clear(self, camera: int) -> None:
+        """Discard a camera's latest frame."""
+        for track in self.seen[camera]:
+            del track.scores[camera]
+        self.seen[camera] = {}
+
+    def take(self, sightings: Sightings, measured: Measurements, camera: int = 0, age: float = 0.0) -> None:
         """Continue tracks and start new ones, from a frame that was taken `age` seconds before the moment."""
-        rows, columns, walk = self._match(sightings, readings, camera, age)
-        matched = readings[columns]
-        if len(self._looked_at) > 1:  # Another camera may know better, so a weak sighting moves a track less.
-            matched.noise.T[:] /= sightings.scores[columns]
-        self.people.motion.correct(rows, matched, walk, age)
-        is_new = sightings.scores >= self.believing.start
-        is_new[columns] = False
-        found = Found(rows, columns, walk, is_new.nonzero()[0])
-        if len(found.new):
-            count, labels = len(self.people.ids), sightings.labels[found.new]
-            self.people += self._started(self.people.motion.start(readings[found.new], pace(labels)), labels)
-            rows, columns = np.append(rows, count + np.arange(len(labels))), np.append(columns, found.new)
-        self._note(sightings, rows, columns, camera)
-        return found
+        self.clear(camera)
+        scores, walks = sightings.scores, self._unnoticed_walks(sightings)
+        pairs, doubtful = self._pairs(sightings, self.motion.candidates(measured, walks, age), camera)
+        if sightings.image is not None and (doubtful := {*doubtful, *close_calls(pairs)}):
+            pairs = self._with_clothes(pairs, doubtful, sightings, camera)
+        matches = best_matches(pairs)
+        rows, columns = list(matches), list(matches.values())
+        matched = measured.take(columns)
+        if len(self.seen) > 1:  # Another camera may know better, so a weak sighting moves a track less.
+            matched.noise[:] /= [scores[column] for column in columns]
+        paces = self._note([self.people[row] for row in rows], columns, sightings, camera)
+        self.motion.correct(rows, matched, paces, None if walks is None else walks[rows, columns], age)
 
-    def settle(self, score: np.ndarray, plain: np.ndarray) -> None:
-        """Weigh the moment, as `Belief.update` does, give ids, and forget."""
-        people, belief, rules = self.people, self.people.belief, self.believing
-        is_seated = people.labels[:, 1] != UNKNOWN
-        belief.update(self.step, score, plain, is_seated, rules)
-        if np.count_nonzero(people.ids) < len(score):
-            for row in ((people.ids == 0) & belief.is_confirmed(is_seated, rules)).nonzero()[0]:
-                people.ids[row] = self._last_id = self._last_id + 1
-        if np.count_nonzero(score) < len(score):
-            kept = belief.is_remembered(self.step, rules).nonzero()[0]
-            if len(kept) < len(score):
-                self.keep(kept)
+        unmatched = set(range(len(scores))).difference(columns)
+        if unmatched and (new := sorted(column for column in unmatched if scores[column] >= BELIEVING.start)):
+            self.people += (started := [Track() for _ in new])
+            self.motion.start(measured.take(new), self._note(started, new, sightings, camera))
+        if sightings.image is not None and abs(self.time - self._sampled_at[camera]) >= MATCHING.sampling:
+            self._sampled_at[camera], seen = self.time, self.seen[camera]
+            for track, (colours, own) in zip(seen, sightings.clothes(list(seen.values())), strict=True):
+                track.clothes.learn(camera, colours, own * track.scores[camera] * MATCHING.sampling)
 
-    def keep(self, rows: np.ndarray) -> None:
-        self.people = self.people[rows]
+    def settle(self, evidence: Iterable[tuple[float, float | None]]) -> None:
+        """Weigh each track's score and visibility, as `Belief.update` does, give ids, and forget."""
+        forgotten = set()
+        for track, (score, visibility) in zip(self.people, evidence, strict=True):
+            belief, is_seated = track.belief, track.seat != UNKNOWN
+            belief.update(self.step, score, visibility, is_seated)
+            if not track.id and belief.is_confirmed(is_seated):
+                track.id = self._last_id = self._last_id + 1
+            if not score and belief.is_forgotten(self.step):
+                forgotten.add(track)
+        self.drop(forgotten)
 
-    def present(self, least: float) -> np.ndarray:
-        """The rows of those who have an id, and are believed in that much."""
-        return np.logical_and(self.people.ids, self.people.belief.value >= least).nonzero()[0]
-
-    def _match(
-        self, sightings: Sightings, readings: Readings, camera: int, age: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        people, belief, rules = self.people, self.people.belief, self.matching
-        is_sitting, walk = people.labels[:, :1] == SITTING, None
-        if np.count_nonzero(is_sitting):  # Whoever has got up since may have gone as far as any walker.
-            walk = self.step**2 * (is_sitting & (sightings.labels[:, 0] == STANDING))
-        pairs = people.motion.candidates(readings, walk, age)
-        rows, columns, scores = pairs.rows, pairs.columns, sightings.scores[pairs.columns]
-        relabelled = people.labels.take(rows, 0) != sightings.labels.take(columns, 0)
-        gains = rules.gains(pairs, readings.values.shape[1], scores, relabelled)
-        # Whoever has left may turn up in another view. Where they went out, it is someone else who comes in.
-        if np.count_nonzero(belief.has_left):
-            gains[(belief.has_left & (people.last_camera == camera))[rows]] = 0
-        possible = ((gains > 0) & (scores >= WEAK_SCORE)).nonzero()[0]
-        rows, columns = rows[possible], columns[possible]
-
-        is_open = contested(rows, columns) | (belief.unseen_for[rows] > 0)
-        if np.count_nonzero(is_open):
-            undecided = is_open.nonzero()[0]
-            chosen = self._decide(
-                rows[undecided], columns[undecided], gains[possible[undecided]], sightings, camera
+    def drop(self, tracks: set[Track]) -> None:
+        if tracks:
+            kept = [row for row, track in enumerate(self.people) if track not in tracks]
+            self.people, self.motion.state = (
+                [self.people[row] for row in kept],
+                self.motion.state.take(kept, -1),
             )
-            is_open[undecided[chosen]] = False
-            rows, columns = rows[~is_open], columns[~is_open]
-        return rows, columns, None if walk is None else walk[rows, columns]
+            for track in tracks:
+                for camera in track.scores:
+                    del self.seen[camera][track]
 
-    def _decide(
-        self, rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, sightings: Sightings, camera: int
-    ) -> np.ndarray:
-        """Which of these pairs hold. Clothes are asked in close calls, and about those who were lost."""
-        people, belief, rules = self.people, self.people.belief, self.matching
-        head_starts = rules.seniority * belief.value[rows] * np.where(people.ids[rows], 1, 0.5)
-        if sightings.image is not None:
-            asked = near_best(rows, columns, gains, rules.close_call).nonzero()[0]
-            is_lost = belief.unseen_for[rows[asked]] > 0
-            if len(asked := asked[is_lost | contested(rows[asked], columns[asked])]):
-                colours, own = sightings.clothes(columns[asked])
-                gains[asked] -= own * people.clothes.mismatch(rows[asked], camera, colours)
-        return best_pairs(rows, columns, (gains > 0) * (gains + head_starts))
+    def present(self, least: float) -> tuple[np.ndarray, list[float], list[tuple[int, int, int]]]:
+        """Of the K who have an id and are believed in that much: values (D, K), beliefs, and labels."""
+        rows, beliefs, labels = [], [], []
+        for row, track in enumerate(self.people):
+            if track.id and track.belief.value >= least:
+                rows.append(row)
+                beliefs.append(track.belief.value)
+                labels.append((track.posture, track.seat, track.id))
+        return self.motion.values.take(rows, -1), beliefs, labels
 
-    def _note(self, sightings: Sightings, rows: np.ndarray, columns: np.ndarray, camera: int) -> None:
-        people, scores = self.people, sightings.scores[columns]
-        sources, said = people.sources[:, camera], people.scores[:, camera]
-        sources[:], said[:] = UNKNOWN, 0
-        sources[rows], said[rows], people.last_camera[rows] = columns, scores, camera
-        labels = sightings.labels.take(columns, 0)
-        if len(self._looked_at) > 1:
-            labels = _agreed_labels(people.labels.take(rows, 0), labels, people.scores.take(rows, 0), camera)
-        people.labels[rows] = labels
-        if sightings.image is not None and abs(self.time - self._looked_at[camera]) >= self.matching.looking:
-            self._looked_at[camera] = self.time
-            colours, own = sightings.clothes(columns)
-            people.clothes.learn(rows, camera, colours, own * scores * self.matching.looking)
+    def _unnoticed_walks(self, sightings: Sightings) -> np.ndarray | None:
+        """(N, M) squared seconds. A sitter who has got up since may have gone as far as any walker."""
+        is_sitting = [track.posture == SITTING for track in self.people]
+        if not any(is_sitting):
+            return None
+        return self.step**2 * np.outer(is_sitting, np.equal(sightings.postures, STANDING))
 
-    def _started(self, motion: Motion, labels: np.ndarray) -> People[Motion]:
-        count, cameras = shape = len(labels), len(self._looked_at)
-        return People(
-            motion=motion,
-            belief=Belief.none(count),
-            clothes=Clothes.unseen(count, cameras),
-            ids=np.zeros(count, np.int64),
-            labels=labels,
-            sources=np.full(shape, UNKNOWN),
-            scores=np.zeros(shape),
-            plain=np.full(shape, OUT_OF_VIEW),
-            last_camera=np.zeros(count, int),
-        )
+    def _pairs(self, sightings: Sightings, near: Candidates, camera: int) -> tuple[list[Pair], list[Pair]]:
+        """Those that may be one person, best first. And those of a lost track that clothes could rule out."""
+        rules, scores, postures, seats = MATCHING, sightings.scores, sightings.postures, sightings.seats
+        exponent, pairs, doubtful = rules.tails + self.motion.gated, [], []
+        for row, column, square, spread in zip(*[each.tolist() for each in near], strict=True):
+            track, score = self.people[row], scores[column]
+            # Whoever has left may turn up in another view. Where they went out, someone else comes in.
+            if score < WEAK_SCORE or (track.belief.has_left and track.last_camera == camera):
+                continue
+            gain = rules.stranger + rules.weakness * log(score)
+            gain -= (exponent * log(1 + square / rules.tails) + log(spread)) / 2
+            if track.posture != postures[column]:
+                gain -= rules.relabelling
+            if track.seat != seats[column]:
+                gain -= rules.relabelling
+            if gain > 0:
+                pairs.append(pair := (gain + track.head_start, row, column))
+                if track.belief.unseen_for and gain < MOST_AGAINST:
+                    doubtful.append(pair)
+        pairs.sort(reverse=True)
+        return pairs, doubtful
+
+    def _with_clothes(
+        self, pairs: list[Pair], doubtful: set[Pair], sightings: Sightings, camera: int
+    ) -> list[Pair]:
+        """The `pairs`, after the colours of the `doubtful` have been compared."""
+        columns = list({column for _, _, column in doubtful})
+        clothes = dict(zip(columns, sightings.clothes(columns), strict=True))
+        pairs = [pair for pair in pairs if pair not in doubtful]
+        for gain, row, column in doubtful:
+            track, (colours, own) = self.people[row], clothes[column]
+            if (gain := gain - own * track.clothes.mismatch(camera, colours)) > track.head_start:
+                pairs.append((gain, row, column))
+        return sorted(pairs, reverse=True)
+
+    def _note(
+        self, tracks: list[Track], columns: list[int], sightings: Sightings, camera: int
+    ) -> list[float]:
+        """Give each track its sighting. Returns their paces."""
+        for track, column in zip(tracks, columns, strict=True):
+            self.seen[camera][track] = column
+            track.note(camera, sightings.scores[column], sightings.postures[column], sightings.seats[column])
+        return [SITTING_PACE if track.posture == SITTING else 1.0 for track in tracks]
 
 
-def _agreed_labels(known: np.ndarray, said: np.ndarray, scores: np.ndarray, camera: int) -> np.ndarray:
-    """The surest camera's (P, 2), now that `camera` has `said` its own. Another may know a sitter's seat."""
-    is_surest = scores.argmax(1, keepdims=True) == camera
-    labels = np.where(is_surest, said, known)
-    if np.count_nonzero(is_sitting := labels[:, 0] == SITTING):
-        is_unseated = is_sitting & (labels[:, 1] == UNKNOWN) & (np.count_nonzero(scores, axis=1) > 1)
-        labels[is_unseated, 1] = np.maximum(known, said)[is_unseated, 1]
-    return labels
-
-
-def pace(labels: np.ndarray) -> np.ndarray:
-    """(N, 1) the variance of people's velocity, as a share of a walker's."""
-    return np.where(labels[:, :1] == SITTING, SITTING_PACE, 1.0)
+def as_detections(
+    boxes: np.ndarray,
+    positions: np.ndarray,
+    scores: list[float],
+    labels: list[tuple[int, int, int]],
+    seat_ids: tuple[str, ...],
+) -> Detections:
+    """From `boxes` (K, 4), `positions` (2, K), and each person's posture, seat and id."""
+    tensor, columns = torch.from_numpy, np.array(list(zip(*labels, strict=True)), np.int64).reshape(3, -1)
+    return Detections(
+        boxes=tensor(boxes.astype(np.float32)),
+        scores=tensor(np.array(scores, np.float32)),
+        positions=tensor(positions.T.astype(np.float32, order="C")),
+        postures=tensor(columns[0]),
+        seats=tensor(columns[1]),
+        tracks=tensor(columns[2]),
+        seat_ids=seat_ids,
+    )
