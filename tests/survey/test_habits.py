@@ -1,8 +1,13 @@
+from dataclasses import replace
+from itertools import islice
+
 import numpy as np
 import pytest
 
 from tiledet.detections import SITTING, STANDING
-from tiledet.formats.frames import Frame
+from tiledet.formats.frames import Frame, open_source
+from tiledet.formats.truth import read_truth
+from tiledet.scene.calibration import read_calibration
 from tiledet.scene.camera import Camera
 from tiledet.scene.polygons import inside
 from tiledet.scene.room import Room
@@ -10,7 +15,7 @@ from tiledet.survey import habits
 from tiledet.survey.background import EmptyView
 from tiledet.survey.observation import Observation
 from tiledet.survey.occluders import find_occluders
-from tiledet.survey.placement import body_boxes
+from tiledet.survey.placement import body_boxes, place
 from tiledet.survey.sightings import Sightings
 
 CAMERA = Camera.mounted(size=(320, 240), position=(0, 0, 3), heading_deg=90, tilt_deg=20, fov_deg=60)
@@ -30,13 +35,22 @@ def test_seats_are_proposed_where_people_stay_seated_and_not_for_a_stumble():
     assert np.abs(np.subtract(habits.walked(sighted(places, postures), places), [2, 9])).max() < 0.4
 
 
+@pytest.mark.parametrize(("seconds", "clearness", "count"), [(10, 1, 1), (1, 1, 0), (10, 0.3, 0)])
+def test_neither_a_crouch_nor_a_flickering_window_is_a_seat(seconds, clearness, count):
+    places = np.tile([0.0, 6], (8, 1))
+    people = replace(
+        sighted(places, SITTING), times=np.linspace(0, seconds, 8), clearness=np.full(8, clearness)
+    )
+    assert len(habits.proposed_seats(CAMERA, people, places)) == count
+
+
 def test_the_floor_reaches_well_past_where_anyone_went():
     camera = CAMERA.placed(position=(0, 0, 1.6), heading_deg=90, tilt_deg=5)
     floor = Room(floor=habits.floor_outline(camera, np.array([[0.0, 4]]))).floor
     assert (
         inside(floor, camera.floor_in_view(15)).all() and inside(floor, [0, 1]) and not inside(floor, [0, 21])
     )
-    assert habits.floor_outline(camera, np.array([[0.0, 12]])) is None
+    assert habits.floor_outline(camera, np.array([[0.0, 14]])) is None
 
 
 @pytest.mark.parametrize("has_counter", [True, False])
@@ -62,3 +76,20 @@ def test_a_counter_is_found_between_those_it_hides_and_those_in_front(has_counte
         assert (ends[:, 0].min(), ends[:, 0].max()) == pytest.approx((-1, 1), abs=0.3)
         assert ends[:, 1].min() > 6.5 and ends[:, 1].max() < 7.6
         assert max(wall.base + wall.height for wall in walls) == pytest.approx(1.05, abs=0.2)
+
+
+def test_the_sign_in_the_street_is_found_and_nothing_else(data):
+    folder = data / "pets09-s2l1"
+    camera, truth = read_calibration(folder / "calibration.xml"), read_truth(folder / "gt.txt")
+    frames = list(islice(open_source(folder / "video.avi"), 0, None, 9))
+    boxes = [truth[frame.number].boxes for frame in frames]
+    numbers = np.repeat([frame.number for frame in frames], [len(each) for each in boxes])
+    people = Sightings.of(np.vstack(boxes), numbers=numbers)
+    empty = np.median([frame.image for frame in frames[::8]], axis=0).astype(np.uint8)
+    seen = Observation(
+        view=EmptyView(empty, None), content=None, frames=frames, people=people, still_people=None
+    )
+    walls = find_occluders(camera, seen, people, place(camera, people).places)
+    corners = [[(*wall.start, wall.base + wall.height), (*wall.end, wall.base)] for wall in walls]
+    pixels = camera.project(corners).reshape(-1, 2)
+    np.testing.assert_allclose([pixels.min(0), pixels.max(0)], [(414, 200), (448, 244)], atol=10)

@@ -8,13 +8,15 @@ from tiledet.scene.camera import Camera
 from tiledet.scene.room import Point, Seat
 from tiledet.scene.scene import PERSON_HEIGHT
 from tiledet.survey.footage import evenly
-from tiledet.survey.sightings import Sightings
+from tiledet.survey.sightings import CLEAR, Sightings
 
 WALKED_CELL, MAX_WALKED = 0.3, 1000  # metres, and points
 SEAT_REACH = 0.45  # metres within which sitters share a seat
 LEAST_SITTINGS, LEAST_SITTING_SHARE = 4, 0.6  # frames, and of all who are seen there
+LEAST_STAY = 3.0  # seconds
 # Tomorrow someone will go further than anyone did today: so many times as far, and at least so many metres.
-BEYOND, LEAST_REACH = 2.5, 15.0
+BEYOND, LEAST_REACH = 2.0, 15.0
+STRAYS = 0.01  # the share of sightings that may be put much too far off
 TOO_SMALL = 0.075  # of the picture's shorter side: people so far off are not looked for anyway
 OFF_PICTURE = 3.0  # metres of floor round the view, for people whose feet are outside it
 
@@ -35,7 +37,7 @@ def proposed_seats(camera: Camera, people: Sightings, places: np.ndarray) -> lis
     while len(near) and (counts := (near & free).sum(1) * free[is_sitting]).max() >= LEAST_SITTINGS:
         here = near[counts.argmax()]
         position = np.median(places[here & free], axis=0)
-        if is_sitting[here].mean() >= LEAST_SITTING_SHARE:
+        if is_sitting[here].mean() >= LEAST_SITTING_SHARE and _is_a_stay(people[here & free]):
             facing = np.angle((camera.centre[:2] - position) @ [1, 1j], deg=True) % 360
             x, y = position.round(2).tolist()
             seats.append(Seat(id=f"seat{len(seats) + 1}", position=(x, y), facing_deg=round(facing)))
@@ -44,10 +46,15 @@ def proposed_seats(camera: Camera, people: Sightings, places: np.ndarray) -> lis
     return seats
 
 
+def _is_a_stay(sitters: Sightings) -> bool:
+    """Not someone who stoops, nor a flickering shop window or a gap in a crowd, which are never clear."""
+    return bool(np.ptp(sitters.times) >= LEAST_STAY and np.median(sitters.clearness) >= CLEAR)
+
+
 def floor_outline(camera: Camera, places: np.ndarray) -> list[Point] | None:
     """All the floor in view, out to well past the furthest of `places` (N, 2). None if that is no bound."""
     foot = camera.centre[:2]
-    reach = max(BEYOND * np.linalg.norm(places - foot, axis=1).max(), LEAST_REACH)
+    reach = max(BEYOND * np.quantile(np.linalg.norm(places - foot, axis=1), 1 - STRAYS), LEAST_REACH)
     last_worth_it = PERSON_HEIGHT * camera.matrix[1, 1] / (TOO_SMALL * min(camera.size))
     offsets = camera.floor_in_view() - foot
     ranges = np.linalg.norm(offsets, axis=1, keepdims=True)
