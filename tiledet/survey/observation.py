@@ -16,7 +16,7 @@ from tiledet.survey.stayers import never_gone
 from tiledet.tiles.finder import Finder
 
 STILLS = 32
-SMALLEST = 0.075  # of the picture's shorter side: the least person of a first search
+SMALLEST = 0.075  # of a 4:3 picture's shorter side: the least person of a first search
 LEAST_PIXELS = 20  # of a person, for the finder
 TRIAL_FRAMES = 5  # on which each way up is tried
 PLAINLY_UPRIGHT = 1.5  # convincing sightings in those frames
@@ -128,6 +128,8 @@ def _least_size(people: Sightings, size: tuple[int, int]) -> float:
 
 def _turned_finder(background: np.ndarray, turns: int, smallest: float) -> Find:
     """Looks at pictures turned counter-clockwise by so many quarters, and answers for them as they are."""
+    # A wide picture gets as many pixels searched as any other, since the smallest people cost the most.
+    smallest *= np.sqrt(max(0.75 * max(size_of(background)) / min(size_of(background)), 1))
     finder = Finder(np.ascontiguousarray(np.rot90(background, turns)), smallest=smallest, min_score=SURE)
 
     def find(image: np.ndarray) -> tuple:

@@ -14,6 +14,9 @@ from tiledet.survey.cues import lens_of, robust
 PIXEL_ASPECTS = {(width, height): 12 / 11 for width in (352, 704, 720) for height in (288, 576)}
 PIXEL_ASPECTS |= {(width, height): 10 / 11 for width in (352, 704, 720) for height in (240, 480)}
 FISHEYE_RARITY = 2.0  # the log of the odds against one
+# A camera that looks down on people is mounted over their heads. At these tilts it is seldom under these
+# metres, and then by about this share.
+MOUNTED_TILTS, MOUNTED_HEIGHTS, MOUNTED_SPREAD = np.radians([0, 25]), (0.8, 2.3), 0.08
 
 
 class Guess(NamedTuple):
@@ -84,7 +87,10 @@ class Rig:
         errors = (np.subtract(guess, usual) / spreads)[: self.unknowns]
         # Some cameras hang crooked, and some pictures are cropped or squeezed, so those tails are heavy.
         errors = np.where(HEAVY_TAILED[: self.unknowns], robust(errors, 1), errors)
-        return np.append(errors, np.sqrt(2 * FISHEYE_RARITY * self.fisheye))
+        too_low = max(np.log(np.interp(guess.tilt, MOUNTED_TILTS, MOUNTED_HEIGHTS)) - guess.log_height, 0)
+        return np.append(
+            errors, [robust(too_low / MOUNTED_SPREAD, 1), np.sqrt(2 * FISHEYE_RARITY * self.fisheye)]
+        )
 
     def _lens(self, guess: Guess) -> Camera:
         width = self.content[2] - self.content[0]

@@ -23,6 +23,7 @@ LONGEST_STEP = 0.8  # in a person's lengths, from one frame of a run to the next
 MOST_IN_FRAME = 40  # the surest, since pairs of sightings are compared
 FILLED = 0.7  # the share of its core that a person changes
 CLEAR, CROWDED, UNCHANGED = 0.6, 0.25, 0.01  # clearness: enough; amid other change; and the least that counts
+SCENERY = 0.12  # With less clearness, a sighting is mostly of the empty view: a post, a plant or a poster.
 SAME_PLACE = 0.3  # in a person's lengths
 OTHER_CLOTHES = 120  # grey levels between two people's colours that count as much as a length between them
 

@@ -10,16 +10,19 @@ from tiledet.survey.placement import place
 from tiledet.survey.sightings import CERTAIN, CLEAR, UNCHANGED, Sightings, repeats
 
 SIZED = 2.5  # standard errors from the size that a person has there
+# In multiples of the usual unrest. Leaves, glints and a floor that is seldom bare stay under the second.
+RESTLESS, FIDGETING = 2, 4
 
 
 def find_stayers(view: EmptyView, shaped: Sightings, camera: Camera) -> np.ndarray:
     """xyxy boxes (N, 4) in whole pixels, round what fidgets, or is `shaped` and sized like a person."""
     # The less certain are mostly posts and tripods, which training must see as negatives.
     is_person = (shaped.scores >= CERTAIN) & (np.abs(place(camera, shaped).errors) < SIZED)
-    found = [*shaped.boxes[is_person], *_restless(view.unrest, camera)]
     boxes: list[np.ndarray] = []
-    for box in sorted(found, key=lambda each: -np.prod(each[2:] - each[:2])):
-        if not any((box[:2] >= other[:2]).all() and (box[2:] <= other[2:]).all() for other in boxes):
+    # A shape's box comes first, as it fits its person better than a region that they stirred.
+    for box in [*shaped.boxes[is_person], *_restless(view.unrest, camera)]:
+        middle = (box[:2] + box[2:]) / 2
+        if not any((middle > other[:2]).all() and (middle < other[2:]).all() for other in boxes):
             boxes.append(box)
     return np.reshape(boxes, (-1, 4)).round().clip(0, camera.size * 2).astype(int)
 
@@ -41,7 +44,8 @@ def never_gone(people: Sightings, frame_count: int) -> Sightings:
 def _restless(unrest: np.ndarray, camera: Camera) -> list[np.ndarray]:
     """Regions that never come to rest, unless they are too small or too thin, like a flapping tape."""
     noise = np.median(unrest) + 0.5
-    mask = cv2.morphologyEx((unrest > 2 * noise).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    is_restless = (unrest > RESTLESS * noise).view(np.uint8)
+    mask = cv2.morphologyEx(is_restless, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
     _, regions, stats, _ = cv2.connectedComponentsWithStats(mask)
     scale = camera.size[0] / unrest.shape[1]
     boxes = []
@@ -49,7 +53,7 @@ def _restless(unrest: np.ndarray, camera: Camera) -> list[np.ndarray]:
         box = np.array([x, y, x + width, y + height]) * scale
         person = _person_length(camera, box)
         inner = regions == label
-        if area < 12 or unrest[inner].max() < 3 * noise:
+        if area < 12 or np.quantile(unrest[inner], 0.9) < FIDGETING * noise:
             continue
         breadth, length = np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(inner))).clip(0))
         if length < 5 * breadth and 0.03 < area * (scale / person) ** 2 < 1:

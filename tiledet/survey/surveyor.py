@@ -18,7 +18,15 @@ from tiledet.survey.observation import Observation
 from tiledet.survey.occluders import find_occluders
 from tiledet.survey.placement import place
 from tiledet.survey.rig import Rig
-from tiledet.survey.sightings import CROWDED, LEAST_CONVICTION, Sightings, conviction, novelty, repeats
+from tiledet.survey.sightings import (
+    CROWDED,
+    LEAST_CONVICTION,
+    SCENERY,
+    Sightings,
+    conviction,
+    novelty,
+    repeats,
+)
 from tiledet.survey.stayers import find_stayers
 
 SHOWCASED = 16
@@ -104,6 +112,9 @@ def survey(seen: Observation, given: Given) -> Survey:
     """Raises `NobodyThere` if the camera is not given, and the footage shows nobody."""
     people, camera, distance_error, disagreements = seen.people, given.camera, None, []
     if conviction(people) >= LEAST_CONVICTION:
+        # Where everyone is part of the view, since nobody ever moved, they are all there is to go by.
+        if (is_new := people.clearness > SCENERY).any():
+            people = people[is_new]
         evidence = Evidence(people, Edges(seen.view.image, seen.content), given.person_height)
         size = seen.view.image.shape[1], seen.view.image.shape[0]
         fit = unaided = fit_camera(evidence, Rig(size=size, content=seen.content))
@@ -123,7 +134,7 @@ def survey(seen: Observation, given: Given) -> Survey:
     people = _with_sitters(camera, people, given.person_height)
     placed = place(camera, people, given.person_height)
     agrees = np.abs(placed.errors) < AGREES
-    agreement = float(np.average(agrees, weights=novelty(people))) if len(people) else 0.0
+    agreement = float(np.average(agrees, weights=novelty(people) * people.trust)) if len(people) else 0.0
     people, places = people[agrees], placed.places[agrees]
     stayers = find_stayers(seen.view, seen.still_people, camera).tolist() if given.background is None else []
     room = Room(

@@ -20,6 +20,7 @@ BOXES = torch.tensor([[-10.0, -24, 10, 24], [-12, -12, 12, 24]])
 PERSON_PX = 48
 LEVEL_RATIO = 1.35  # between the sizes of people in one level of the pyramid and in the next
 ANGLE_STEPS = (60.0, 40.0)  # degrees of elevation and of lean that count as one step of the regressor
+CANDIDATES = (96, 320)  # Selection's cost is their square, and a level holds only people of one size.
 BRIGHT = 160  # the grey level to which a dim view's highlights are raised
 
 
@@ -62,6 +63,7 @@ class Finder:
 
     def __init__(self, background: np.ndarray, *, smallest: float = 0.075, min_score: float = 0.2) -> None:
         settings, state = read_pretrained()
+        settings["candidates"] = CANDIDATES
         self._size, self._min_score = np.array(background.shape[1::-1]), min_score
         self._gain = float(np.clip(BRIGHT / max(np.percentile(background, 99), 1), 1, 8))
         self._scanners = []
