@@ -245,8 +245,8 @@ def crowd(trial: Trial) -> Iterator[Figure]:
     fusion, agreement, found, truth, times, seen = Fusion(8), Agreement(8), [], [], [], []
     for views, true, detecting in hall_views(trial):
         start = time.process_time()
-        agreement(views)
-        found.append(fusion([view for view in views if view.camera not in agreement.outcasts], views[0].time))
+        agreement(views, fusion.delays.seconds)
+        found.append(fusion([view for view in views if view.camera not in agreement.excluded], views[0].time))
         times.append((detecting, time.process_time() - start))
         truth.append(true)
         seen += [len(view.people.at_least(0.5)) for view in views]

@@ -88,9 +88,10 @@ def test_each_camera_counts_for_bearing_more_than_for_depth():
         (0.6, view(1, 0, [], judges=lambda points: points[:, 0] < -5), 1),
         (0.6, view(1, 0, [-4, 0]), 2),
         (0.6, view(1, 0, [0, 0], 0.3), 1),
+        (0.6, view(1, 0, [0, 0], 0.12), 0),
         (0.95, view(1, 0, []), 1),
     ],
-    ids=["plainly empty", "out of view", "hidden", "faintly seen", "no doubt"],
+    ids=["plainly empty", "out of view", "hidden", "faintly seen", "hardly seen", "no doubt"],
 )
 def test_a_camera_that_plainly_sees_a_place_empty_counts_against_a_doubt(score, witness, count):
     fusion = Fusion(2)
@@ -135,6 +136,25 @@ def test_a_slow_and_late_camera_does_not_drag_a_walker_back():
         assert tick < 10 or people.positions[0].tolist() == pytest.approx([1.5 * time, 0], abs=0.1)
 
 
+@pytest.mark.parametrize("delay", [0, 0.6, -0.4])
+def test_a_delay_that_nobody_stated_is_learned(delay):
+    times, fusion, agreement = np.arange(0, 20, 0.2), Fusion(2), Agreement(2)
+    for time, now, earlier in zip(times, strolls(6, times), strolls(6, times - delay), strict=True):
+        agreement(views := [view(0, time, now), view(1, time, earlier)], fusion.delays.seconds)
+        people = fusion(views, time)
+    # The filter's velocities are a little low, and the delay that goes with them a little high.
+    assert fusion.delays.seconds == pytest.approx([0, delay], rel=0.15, abs=0.02) and not agreement.excluded
+    assert np.linalg.norm(now[:, None] - people.positions.numpy(), axis=2).min(1).max() < 0.1
+
+
+def test_the_order_of_a_moments_views_changes_nothing():
+    times, random, fusions = np.arange(0, 30, 2), np.random.default_rng(0), (Fusion(2), Fusion(2))
+    for time, places in zip(times, strolls(12, times) / 2, strict=True):
+        seen = [(places + random.normal(0, 0.2, (12, 2)), random.uniform(0.2, 1, 12)) for _ in range(2)]
+        views = [view(camera, time, *each) for camera, each in enumerate(seen)]
+        assert fusions[0](views, time).positions.equal(fusions[1](views[::-1], time).positions)
+
+
 @pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("dressed", [False, True])
 def test_only_clothes_tell_that_two_who_met_turned_back(fused, dressed):
@@ -173,22 +193,34 @@ def test_a_crowd_under_four_unreliable_cameras_is_followed():
         gaps = np.linalg.norm(places[:, None] - people.positions.numpy(), axis=2)
         ids.append(np.where(gaps.min(1) < 0.5, people.tracks.numpy()[gaps.argmin(1)], 0))
         assert abs(len(people) - 30) <= 2
-    assert (np.array(ids) == np.median(ids, 0)).mean() > 0.95 and not agreement.outcasts
+    assert (np.array(ids) == np.median(ids, 0)).mean() > 0.95 and not agreement.excluded
 
 
 def test_the_odd_camera_out_is_cast_out_until_it_agrees_again():
-    times, agreement, outcasts = np.arange(0, 40, 0.4), Agreement(3), []
+    times, agreement, excluded = np.arange(0, 40, 0.4), Agreement(3), []
     for time, places in zip(times, strolls(6, times), strict=True):
         agreement([view(camera, time, places + 3 * (camera == 0 and time < 15)) for camera in range(3)])
-        outcasts.append(set(agreement.outcasts))
-    assert outcasts[25] == {0} and outcasts[-1] == set()
+        excluded.append(set(agreement.excluded))
+    assert excluded[25] == {0} and excluded[-1] == set()
+
+
+@pytest.mark.parametrize(
+    ("wrong", "excluded"),
+    [(Alignment(shift=(0.1, 0.1)), {}), (Alignment(shift=(0.6, 0)), {1: 0}), (Alignment(turn_deg=5), {1: 0})],
+)
+def test_a_small_offset_is_told_from_noise(wrong, excluded):
+    times, random, agreement = np.arange(0, 20, 0.4), np.random.default_rng(0), Agreement(2)
+    for time, places in zip(times, strolls(6, times), strict=True):
+        ours, theirs = places + random.normal(0, 0.15, (2, 6, 2))
+        agreement([view(0, time, ours), view(1, time, wrong(theirs))])
+        assert time < 8 or agreement.excluded == excluded
 
 
 def test_a_camera_that_only_misses_people_is_not_misaligned():
     times, agreement = np.arange(0, 20, 0.4), Agreement(2)
     for time, places in zip(times, strolls(8, times), strict=True):
         agreement([view(0, time, places), view(1, time, places[:2])])
-        assert not agreement.outcasts
+        assert not agreement.excluded
 
 
 def walks(times, places):

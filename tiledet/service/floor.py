@@ -41,7 +41,7 @@ class Picture(NamedTuple):
 
 
 class Floor:
-    """`take` gathers a moment's reports, and `close_moment` says what they amount to.
+    """`take` gathers a moment's reports, and `close_moment` works out what they amount to.
 
     Attributes:
         room: all that its cameras' scenes hold, in the floor's coordinates like all else here.
@@ -79,9 +79,9 @@ class Floor:
     def health(self) -> dict[str, dict[str, str | None]]:
         """By camera, its `status` and the `reason` for it."""
         health = {name: report.health._asdict() for name, report in self._latest.items()}
-        for camera, other in self._agreement.outcasts.items():
+        for camera, other in self._agreement.excluded.items():
             if health[self._ids[camera]]["status"] in ("online", "blocked"):
-                health[self._ids[camera]] = {"status": "misaligned", "reason": self._quarrel(other)}
+                health[self._ids[camera]] = {"status": "misaligned", "reason": self._conflict(other)}
         return health
 
     def check(self, *newer: Station) -> None:
@@ -167,7 +167,7 @@ class Floor:
         return people, details | {"camera": camera}
 
     def _together(self, views: list[View], reports: list[Report], time: float) -> Detections | None:
-        heeded = [view for view in views if view.camera not in self._agreement.outcasts]
+        heeded = [view for view in views if view.camera not in self._agreement.excluded]
         people = self._fusion(heeded, time) if heeded else None
         for view, report in zip(views, reports, strict=True):
             ids = self._fusion.ids_in(view) if view in heeded else np.full(len(view.people), UNKNOWN)
@@ -192,24 +192,24 @@ class Floor:
         return replace(people, seats=torch.tensor(seats, dtype=torch.long), seat_ids=self._seat_ids)
 
     def _compare(self, views: list[View], time: float) -> Iterator[Event]:
-        before = self._agreement.outcasts
-        self._agreement(views)
-        for camera in self._agreement.outcasts.keys() - before.keys():
+        before = self._agreement.excluded
+        self._agreement(views, self._fusion.delays.seconds)
+        for camera in self._agreement.excluded.keys() - before.keys():
             self._fusion.lose(camera)
             yield self._misaligned(camera, time)
-        for camera in before.keys() - self._agreement.outcasts.keys():
+        for camera in before.keys() - self._agreement.excluded.keys():
             yield self._tagged(event("camera restored", time), camera=self._ids[camera])
 
     def _misaligned(self, camera: int, time: float) -> Event:
-        reason = self._quarrel(self._agreement.outcasts[camera])
+        reason = self._conflict(self._agreement.excluded[camera])
         return self._tagged(event("camera misaligned", time, reason=reason), camera=self._ids[camera])
 
-    def _quarrel(self, other: int) -> str:
+    def _conflict(self, other: int) -> str:
         return f"its places or its clock disagree with those of {self._ids[other]}; run `tiledet align`"
 
     def _sight(self) -> Sight:
         observers: list[Observer] = [
-            _Unheeded(report.station) if camera in self._agreement.outcasts else report.station
+            _Unheeded(report.station) if camera in self._agreement.excluded else report.station
             for camera, report in enumerate(self._latest.values())
         ]
         # Without a camera's model, there is no telling how much of the floor it would have watched.
@@ -217,9 +217,9 @@ class Floor:
         return Sight(knows, is_whole and all(each.is_loaded for each in self._installed.values()))
 
     def _if_blind(self, time: float) -> Iterator[Event]:
-        """Once no camera is left, say that all is unknown."""
+        """Once no camera is left, report that all is unknown."""
         seeing = {camera for camera, each in enumerate(self._latest.values()) if each.people is not None}
-        if self.people is None or seeing - self._agreement.outcasts.keys():
+        if self.people is None or seeing - self._agreement.excluded.keys():
             return
         self.people, self._time = None, (time := max(time, self._time + TICK))
         self._occupancy.interrupt()

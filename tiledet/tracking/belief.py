@@ -42,6 +42,8 @@ class Belief:
         `visibility` is to the best-placed camera: 1 in the open, 0 behind someone, None out of every view.
         """
         rules = BELIEVING
+        if score and self.has_left:  # It may be someone else, so it has to prove itself again.
+            self.seen_for = 0.0
         # One doubtful sighting proves nothing, however long the frame stands for.
         if score >= (WEAK_SCORE if self.best else rules.strong):
             self.seen_for += step if step < rules.memory else rules.memory

@@ -8,9 +8,10 @@ import numpy as np
 
 from tiledet.detections import DEFAULT_MIN_SCORE, UNKNOWN, Detections
 from tiledet.tracking.belief import BELIEVING
+from tiledet.tracking.delays import Delays, Measured
 from tiledet.tracking.motion import FloorMotion
 from tiledet.tracking.occlusion import Occluders, silhouettes
-from tiledet.tracking.sightings import WEAK_SCORE, Sightings, seen_from
+from tiledet.tracking.sightings import Sightings, seen_from
 from tiledet.tracking.tracks import Track, Tracks, as_detections
 
 CHECKED_AT_ONCE = 3  # cameras whose occlusions are worked out in a moment. On a larger floor they take turns.
@@ -22,8 +23,9 @@ class Fusing:
 
     stale: float = 1.0  # s in which the weight of a camera's latest frame falls by a factor of e
     silent: float = 3.0  # s after which it has none
-    certain: float = 0.85  # a sighting's score, from which no other camera is asked about the place
+    certain: float = 0.85  # a sighting's score, from which no other camera's miss counts
     proof: float = 1.0  # s for which the person must have been seen, too
+    neutral: float = 0.3  # the score of a second camera that speaks neither for a person nor against
     denial: float = 2.0  # the log odds that a camera takes away, if it plainly sees the place empty
     abreast: float = 0.02  # see `Occluders`; sitters are taken to stand, so less than in a picture
     twins: float = 1.2  # m within which two tracks are one person, unless some camera sees both
@@ -51,12 +53,17 @@ class View:
 
 
 class Fusion:
-    """`people = fusion(views, time)` for each moment of a floor that has so many `cameras`."""
+    """`people = fusion(views, time)` for each moment of a floor that has so many `cameras`.
+
+    Attributes:
+        delays: by which the cameras' frames are older than their times.
+    """
 
     rules = Fusing()
 
     def __init__(self, cameras: int) -> None:
         self._tracks = Tracks(FloorMotion(), cameras)
+        self.delays = Delays(self._tracks)
         self._frame_times = [-math.inf] * cameras  # the moment of each camera's latest frame
         self._checked_at = [-math.inf] * cameras  # and when its occlusions were last worked out
 
@@ -67,8 +74,9 @@ class Fusion:
         for view in views:
             tracks.clear(view.camera)
         seen = [(view, Sightings(view.people, view.image)) for view in views]
-        for view, sightings in seen:
-            self._take(view, sightings, time)
+        # A frame is matched to tracks that those before it have corrected, so the least ambiguous is first.
+        seen.sort(key=lambda each: sum(score * (1 - score) for score in each[1].scores))
+        self.delays.update({view.camera: self._take(view, sightings, time) for view, sightings in seen})
 
         ages = [abs(time - each) for each in self._frame_times]
         weights = [math.exp(-age / rules.stale) if age < rules.silent else 0.0 for age in ages]
@@ -97,15 +105,16 @@ class Fusion:
                 ids[column] = track.id
         return ids
 
-    def _take(self, view: View, sightings: Sightings, time: float) -> None:
-        camera = view.camera
-        self._tracks.take(sightings, seen_from(view.centre, sightings.positions), camera, time - view.time)
+    def _take(self, view: View, sightings: Sightings, time: float) -> Measured:
+        camera, measured = view.camera, seen_from(view.centre, sightings.positions)
+        self._tracks.take(sightings, measured, camera, time - view.time + self.delays.seconds[camera])
         if self._frame_times[camera] == -math.inf:
             # Whom a camera clearly sees when it comes on was there all along, and counts at once.
             for track in self._tracks.seen[camera]:
                 if track.scores[camera] >= BELIEVING.strong:
                     track.belief.seen_for += BELIEVING.confirmation
         self._frame_times[camera] = time
+        return Measured(view.time, measured)
 
     def _is_proven(self, track: Track, weights: list[float]) -> bool:
         if track.belief.seen_for < self.rules.proof:
@@ -132,9 +141,13 @@ class Fusion:
 
     def _evidence(self, track: Track, weights: list[float]) -> tuple[float, float | None]:
         """One score and the best visibility. Scores add as log odds, and a miss in plain view subtracts."""
-        log_odds, is_seen, best = _NEUTRAL, False, None
+        neutral = _logit(self.rules.neutral)
+        log_odds, is_seen, best = neutral, False, None
+        surest = max(track.scores.values(), default=0)
         for camera, score in track.scores.items():
-            log_odds += weights[camera] * (_logit(min(score, SUREST)) - _NEUTRAL)
+            odds = weights[camera] * (_logit(score) - neutral)
+            # A low score counts against someone only as far as that camera could see them.
+            log_odds += odds if odds > 0 or score == surest else odds * track.visibility.get(camera, 0)
             is_seen |= weights[camera] > 0
             if score >= DEFAULT_MIN_SCORE:
                 track.visibility[camera] = 1.0
@@ -150,21 +163,13 @@ class Fusion:
         """Two cameras may each follow one person by a track of their own. The older is to have both."""
         people, places, twins = self._tracks.people, self._tracks.motion.values, set()
         for row, track in enumerate(people):
-            if track.belief.seen_for < self.rules.youth and (ours := _confident_cameras(track)):
+            if track.belief.seen_for < self.rules.youth and (ours := track.confident_cameras):
                 is_near = np.hypot(*(places[:, :row] - places[:, row, None])) < self.rules.twins
-                others = (_confident_cameras(people[older]) for older in is_near.nonzero()[0])
+                others = (people[older].confident_cameras for older in is_near.nonzero()[0])
                 if any(theirs and not theirs & ours for theirs in others):
                     twins.add(track)
         self._tracks.drop(twins)
 
 
-def _confident_cameras(track: Track) -> set[int]:
-    return {camera for camera, score in track.scores.items() if score >= DEFAULT_MIN_SCORE}
-
-
 def _logit(score: float) -> float:
-    return math.log(score / (1 - score))
-
-
-SUREST = 0.9999
-_NEUTRAL = _logit(WEAK_SCORE)  # Any sighting that continues a track speaks for the person.
+    return math.log(score / max(1 - score, 1e-4))

@@ -121,6 +121,10 @@ class FloorMotion:
     def values(self) -> np.ndarray:
         return self.state[:2]
 
+    @property
+    def velocities(self) -> np.ndarray:
+        return self.state[2:4]
+
     def start(self, measured: Measurements, paces: list[float]) -> None:
         new = np.zeros((21, len(paces)))
         mean, covariance = _moments(new)
@@ -164,7 +168,7 @@ class FloorMotion:
             covariance[:2, :2] += walks * measured.velocity_variance * _EYE
         shared = _earlier(covariance, age)
         total = _earlier(shared.swapaxes(0, 1), age) + measured.noise
-        gain = np.einsum("ijn,jkn->ikn", total[::-1, ::-1] * _SIGNS / _determinant(total), shared)
+        gain = np.einsum("ijn,jkn->ikn", inverse(total), shared)
         mean += np.einsum("in,ikn->kn", measured.values - _earlier(mean, age), gain)
         covariance -= np.einsum("ijn,ikn->jkn", shared, gain)
         covariance[:] = (covariance + covariance.swapaxes(0, 1)) / 2  # Rounding's asymmetry would grow.
@@ -176,6 +180,11 @@ def squared_distances(offsets: np.ndarray, covariances: np.ndarray) -> np.ndarra
     """Mahalanobis's, of `offsets` (2, ...) under `covariances` (2, 2, ...)."""
     x, y, xx, xy, yy = offsets[0], offsets[1], covariances[0, 0], covariances[0, 1], covariances[1, 1]
     return ((yy * x - 2 * xy * y) * x + xx * y * y) / (xx * yy - xy * xy)
+
+
+def inverse(symmetric: np.ndarray) -> np.ndarray:
+    """Of matrices (2, 2, N)."""
+    return symmetric[::-1, ::-1] * _SIGNS / _determinant(symmetric)
 
 
 _EYE = np.eye(2)[..., None]

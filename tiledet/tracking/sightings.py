@@ -23,6 +23,7 @@ class Sensing:
     walking_speed: float = 0.9  # m/s along any one axis of the floor
     floor_noise: float = 0.3  # m, where the line of sight is not known
     bearing_noise: float = 0.12  # m across the line of sight
+    foot_noise: float = 0.07  # m of height by which the feet are misplaced in the picture
     depth_noise: float = 0.2  # m more along it, even close by, since feet are often hidden
     size_noise: float = 0.06  # people's sizes differ by this share, and so does a distance judged by size
 
@@ -81,7 +82,7 @@ def seen_from(camera: np.ndarray, positions: np.ndarray) -> Measurements:
     rays = positions - camera[:2, None]
     products = rays[:, None] * rays
     # Variances along the rays, for each of their squared metres. Under the camera there is no depth.
-    by_distance = 1 / ((camera[2] / SENSING.bearing_noise) ** 2 + SENSING.size_noise**-2)
+    by_distance = 1 / ((camera[2] / SENSING.foot_noise) ** 2 + SENSING.size_noise**-2)
     depth = by_distance + SENSING.depth_noise**2 / (products[0, 0] + products[1, 1] + 1)
     noise = depth * products + SENSING.bearing_noise**2 * _EYE
     return Measurements(positions, noise, np.full((1, len(depth)), SENSING.walking_speed**2))

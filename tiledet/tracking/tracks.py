@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import torch
 
-from tiledet.detections import SITTING, STANDING, UNKNOWN, Detections
+from tiledet.detections import DEFAULT_MIN_SCORE, SITTING, STANDING, UNKNOWN, Detections
 from tiledet.tracking.association import MATCHING, Pair, best_matches, close_calls
 from tiledet.tracking.belief import BELIEVING, Belief
 from tiledet.tracking.clothes import MOST_AGAINST, Clothes
@@ -44,6 +44,10 @@ class Track:
     def head_start(self) -> float:
         """Among rivals for one sighting."""
         return MATCHING.seniority * self.belief.value * (1 if self.id else 0.5)
+
+    @property
+    def confident_cameras(self) -> set[int]:
+        return {camera for camera, score in self.scores.items() if score >= DEFAULT_MIN_SCORE}
 
     def note(self, camera: int, score: float, posture: int, seat: int) -> None:
         """Take in a camera's sighting."""
