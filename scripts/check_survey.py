@@ -8,14 +8,19 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import torch
 from footage import FOOTAGE, Bench, parser, run_command
 from scipy.spatial.distance import pdist
+from torchvision.ops import box_iou
 
 import tiledet
 from tiledet.cli.main import main as command
+from tiledet.cli.settings import load_settings
 from tiledet.scene.calibration import read_calibration
 from tiledet.scene.camera import Camera
-from tiledet.scene.scene import load_scene
+from tiledet.scene.scene import Scene, load_scene
+from tiledet.scene.tiling import tile_floor
+from tiledet.survey.footage import evenly
 from tiledet.survey.placement import place
 from tiledet.survey.sightings import Sightings
 
@@ -52,6 +57,17 @@ def size_errors(bench: Bench, name: str, camera: Camera) -> np.ndarray:
     return place(camera, Sightings.of(boxes[is_whole])).statures
 
 
+def covered_share(bench: Bench, name: str, scene: Scene) -> float:
+    """Of the labelled boxes, those that some tile of the default recipe would match without regression."""
+    tiles = tile_floor(scene, **load_settings("train", [])["recipe"]["tiling"]).tiles
+    boxes = np.concatenate([people.boxes[~people.ignore] for people in bench.truth(name)])
+    true, tiled = (
+        torch.from_numpy(each.clip(0, scene.camera.size * 2)).float()
+        for each in (boxes[evenly(len(boxes), 1000)], tiles.boxes)
+    )
+    return float((box_iou(true, tiled).amax(1) > 0.5).float().mean())
+
+
 def check_camera(bench: Bench, name: str) -> bool:
     folder = bench.work / name
     has_scene = (folder / "preview.png").exists() or command(
@@ -66,6 +82,7 @@ def check_camera(bench: Bench, name: str) -> bool:
     if FOOTAGE[name].labels and name not in [*ON_FLOOR, "mall"]:
         low, middle, high = np.nanquantile(size_errors(bench, name, scene.camera), [0.25, 0.5, 0.75])
         print(f"=> labelled boxes are {middle:+.0%} in size, half of them within {(high - low) / 2:.0%}")
+        print(f"=> {covered_share(bench, name, scene):.1%} of them have a tile at IoU 0.5")
     if not calibration(bench, name):
         return True
     median, most = np.quantile(distance_errors(bench, name, scene.camera), [0.5, 0.9])

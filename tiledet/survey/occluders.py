@@ -15,7 +15,7 @@ from scipy import ndimage
 from tiledet.scene.camera import Camera
 from tiledet.scene.room import Wall
 from tiledet.scene.scene import PERSON_HEIGHT
-from tiledet.survey.footage import CHANGE_SIDE, MOVED, changed, difference, evenly, shrunk, size_of
+from tiledet.survey.footage import CHANGE_SIDE, MOVED, changed, difference, evenly, scaled, shrunk, size_of
 from tiledet.survey.observation import Observation
 from tiledet.survey.sightings import Sightings
 
@@ -74,7 +74,7 @@ def _movement(seen: Observation, grid: "_Grid") -> tuple[np.ndarray, np.ndarray]
     """Where each frame shows something that moves, as bool (frames, rows, columns); and the chance (rows,
     columns) that a person would show against the view, since dark coats vanish before a dark door."""
     empty = shrunk(seen.view.image, CHANGE_SIDE)
-    images = [shrunk(frame.image, CHANGE_SIDE) for frame in seen.frames]
+    images = [scaled(frame.image, size_of(empty)) for frame in seen.frames]
     masks = [changed(image, empty) for image in images]
     clothes = np.concatenate([image[mask] for image, mask in zip(images, masks, strict=True)])
     shows = [

@@ -112,9 +112,9 @@ def survey(seen: Observation, given: Given) -> Survey:
     """Raises `NobodyThere` if the camera is not given, and the footage shows nobody."""
     people, camera, distance_error, disagreements = seen.people, given.camera, None, []
     if conviction(people) >= LEAST_CONVICTION:
-        # Where everyone is part of the view, since nobody ever moved, they are all there is to go by.
-        if (is_new := people.clearness > SCENERY).any():
-            people = people[is_new]
+        # Posts and plants are left out, unless nobody ever moved and so everyone is part of the view.
+        if conviction(moving := people[people.clearness > SCENERY]) >= LEAST_CONVICTION:
+            people = moving
         evidence = Evidence(people, Edges(seen.view.image, seen.content), given.person_height)
         size = seen.view.image.shape[1], seen.view.image.shape[0]
         fit = unaided = fit_camera(evidence, Rig(size=size, content=seen.content))
