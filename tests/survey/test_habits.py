@@ -16,7 +16,7 @@ from tiledet.survey.background import EmptyView
 from tiledet.survey.observation import Observation
 from tiledet.survey.occluders import find_occluders
 from tiledet.survey.placement import body_boxes, place
-from tiledet.survey.sightings import Sightings
+from tiledet.survey.sightings import Sightings, without_scenery
 
 CAMERA = Camera.mounted(size=(320, 240), position=(0, 0, 3), heading_deg=90, tilt_deg=20, fov_deg=60)
 
@@ -93,3 +93,9 @@ def test_the_sign_in_the_street_is_found_and_nothing_else(data):
     corners = [[(*wall.start, wall.base + wall.height), (*wall.end, wall.base)] for wall in walls]
     pixels = camera.project(corners).reshape(-1, 2)
     np.testing.assert_allclose([pixels.min(0), pixels.max(0)], [(414, 200), (448, 244)], atol=10)
+
+
+def test_a_post_is_not_taken_for_a_person_unless_nobody_ever_moved():
+    people = replace(sighted(np.tile([0.0, 6], (8, 1))), clearness=np.repeat([0.0, 1], [5, 3]))
+    assert without_scenery(people).numbers.tolist() == [5, 6, 7]
+    assert len(without_scenery(people[people.clearness == 0])) == 5

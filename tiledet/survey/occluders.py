@@ -14,26 +14,23 @@ from scipy import ndimage
 
 from tiledet.scene.camera import Camera
 from tiledet.scene.room import Wall
-from tiledet.scene.scene import PERSON_HEIGHT
 from tiledet.survey.footage import CHANGE_SIDE, MOVED, changed, difference, evenly, scaled, shrunk, size_of
 from tiledet.survey.observation import Observation
 from tiledet.survey.sightings import Sightings
 
 CELLS = 256  # along the grid's longer side
-HALF_WIDTH = 0.35  # metres of a walker, with arms and strides
+HALF_WIDTH, TALL = 0.35, 1.8  # metres of a walker, with arms and strides
 STEEPEST_DEG = 60  # Seen from higher up, people are not behind things.
 LAYERS = (0, 0.35, 0.7)  # Each of these shares of people, the nearest, is left out in turn.
 WIDEST = 3.0  # metres between the passers on either side
-LEAST_PASSES, QUIET = (
-    4,
-    0.25,
-)  # frames with movement beside a cell, and the most of it that the cell may share
+LEAST_PASSES = 4  # people who come by on either side of a gap
+QUIET, RESUMED = 0.25, 0.7  # of the movement beside a gap: the most inside it, and the least at its rim
 RIM, SHARP_SHARE = 3, 0.3  # Movement must resume within so many cells, along this share of the outline.
-RESUMED = 0.7  # of the movement beside the gap
 LEAST_HIDDEN, TRACE = 3, 0.1  # sightings; and the share of a body, or of its movement, that is next to none
 LEAST_AREA = 0.05  # square metres
 CLEARANCE = 0.3  # metres from a wall to the nearest person behind it
 GROUNDED = 0.3  # What begins under so many metres is taken to stand on the floor.
+COLOURS = 50  # of clothes, against which the view is tried
 MAX_WALLS = 40
 
 
@@ -77,10 +74,9 @@ def _movement(seen: Observation, grid: "_Grid") -> tuple[np.ndarray, np.ndarray]
     images = [scaled(frame.image, size_of(empty)) for frame in seen.frames]
     masks = [changed(image, empty) for image in images]
     clothes = np.concatenate([image[mask] for image, mask in zip(images, masks, strict=True)])
-    shows = [
-        difference(empty, np.full_like(empty, each)) > MOVED for each in clothes[evenly(len(clothes), 50)]
-    ]
-    contrast = np.sum(shows or [np.zeros(empty.shape[:2])], 0) / max(len(shows), 1)
+    colours, contrast = clothes[evenly(len(clothes), COLOURS)], np.zeros(empty.shape[:2])
+    for colour in colours:
+        contrast += (difference(empty, np.full_like(empty, colour)) > MOVED) / len(colours)
     return np.stack([grid.resampled(mask) > 0 for mask in masks]), grid.resampled(contrast)
 
 
@@ -124,22 +120,19 @@ class _Grid:
         turns, slopes = np.meshgrid(self.heading - self.bearings, np.tan(self.depressions))
         points = camera.centre + np.stack([np.cos(turns), np.sin(turns), -slopes], -1)
         self.in_view = camera.sees(points)
-        self._shares = np.float32(np.nan_to_num(camera.project(points) / camera.size, nan=-1))
+        self._shares = np.nan_to_num(camera.project(points) / camera.size, nan=-1)
 
     def bodies(self, offsets: np.ndarray) -> list[tuple[slice, slice]]:
         """The rows and columns that each person covers."""
         extents = self._extents(offsets)
-        columns, rows = (
-            np.searchsorted(self.bearings, extents[:2]),
-            np.searchsorted(self.depressions, extents[2:]),
-        )
+        columns = np.searchsorted(self.bearings, extents[:2])
+        rows = np.searchsorted(self.depressions, extents[2:])
         return [(slice(*down), slice(*across)) for down, across in zip(rows.T, columns.T, strict=True)]
 
     def resampled(self, plane: np.ndarray) -> np.ndarray:
         """(rows, columns), from values (h, w) over the camera's picture."""
-        return cv2.remap(
-            plane.astype(np.float32), self._shares * np.float32(size_of(plane)), None, cv2.INTER_NEAREST
-        )  # type: ignore[call-overload]
+        pixels = (self._shares * size_of(plane)).astype(np.float32)
+        return cv2.remap(plane.astype(np.float32), pixels, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
 
     def over_floor(self, distance: float) -> np.ndarray:
         """bool (rows, 1): the cells that are still above the floor, so many metres from the camera's foot."""
@@ -162,11 +155,8 @@ class _Grid:
         bearings = -np.angle(offsets @ [1, 1j] * np.exp(-1j * self.heading))
         ranges, height = np.linalg.norm(offsets, axis=1), self.camera.centre[2]
         half = HALF_WIDTH / ranges
-        depressions = (
-            np.arctan2(height - PERSON_HEIGHT - 0.1, ranges),
-            np.arctan2(height, ranges - HALF_WIDTH),
-        )
-        return np.array([bearings - half, bearings + half, *depressions])
+        crown, toes = np.arctan2(height - TALL, ranges), np.arctan2(height, ranges - HALF_WIDTH)
+        return np.array([bearings - half, bearings + half, crown, toes])
 
 
 def _blocks(mask: np.ndarray) -> Iterator[tuple[slice, slice]]:

@@ -125,6 +125,12 @@ def conviction(people: Sightings) -> float:
     return is_convincing.sum() - BY_CHANCE * len(np.unique(people.tracks))
 
 
+def without_scenery(people: Sightings) -> Sightings:
+    """Leave out posts and plants, unless nobody ever moved and so everyone is part of the empty view."""
+    moving = people[people.clearness > SCENERY]
+    return moving if conviction(moving) >= LEAST_CONVICTION else people
+
+
 def sight(find: Find, frames: Iterable[Frame], background: np.ndarray) -> Sightings:
     """The people in `frames`, in the pixels of `background`, and followed where the frames are close."""
     size, empty = size_of(background), shrunk(background, CHANGE_SIDE)

@@ -21,11 +21,11 @@ from tiledet.survey.rig import Rig
 from tiledet.survey.sightings import (
     CROWDED,
     LEAST_CONVICTION,
-    SCENERY,
     Sightings,
     conviction,
     novelty,
     repeats,
+    without_scenery,
 )
 from tiledet.survey.stayers import find_stayers
 
@@ -112,9 +112,7 @@ def survey(seen: Observation, given: Given) -> Survey:
     """Raises `NobodyThere` if the camera is not given, and the footage shows nobody."""
     people, camera, distance_error, disagreements = seen.people, given.camera, None, []
     if conviction(people) >= LEAST_CONVICTION:
-        # Posts and plants are left out, unless nobody ever moved and so everyone is part of the view.
-        if conviction(moving := people[people.clearness > SCENERY]) >= LEAST_CONVICTION:
-            people = moving
+        people = without_scenery(people)
         evidence = Evidence(people, Edges(seen.view.image, seen.content), given.person_height)
         size = seen.view.image.shape[1], seen.view.image.shape[0]
         fit = unaided = fit_camera(evidence, Rig(size=size, content=seen.content))
