@@ -13,6 +13,6 @@ recipe:
     stale_share: 0.2
     murky_share: 0.2
     busy_share: 0.2
-  frames: { people: 120000, validation: 2400, batch: 36 }
-  fit: { epochs: 4, steps: 2000, learning_rate: 0.01, weight_decay: 0.02, positive_weight: 3.0 }
+  frames: { people: 216000, validation: 2400, batch: 36 }
+  fit: { epochs: 8, steps: 3000, learning_rate: 0.01, weight_decay: 0.02, positive_weight: 3.0 }
   false_alarm_costs: [2.5, 2.5]

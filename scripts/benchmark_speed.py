@@ -141,12 +141,12 @@ def stages(bench: footage.Bench) -> None:
         2**23 / _seconds(block.clone),
     )
     print(f"This machine: {flops / 1e9:.0f} GFLOP/s, {bandwidth / 1e9:.0f} GB/s")
-    look = module.look(frame)
-    inputs = module.inputs(look, module.background)[None]
-    features, tables = module.layer(inputs), [*module.look.strip.buffers()]
+    cells = module.extractor(frame)
+    inputs = module.inputs(cells, module.background)[None]
+    features, tables = module.layer(inputs), [*module.extractor.strip.buffers()]
     for name, step, touched in (
-        ("strip and HOG", partial(module.look, frame), [frame, *tables, look]),
-        ("comparison", partial(module.inputs, look, module.background), [look, look, inputs]),
+        ("strip and HOG", partial(module.extractor, frame), [frame, *tables, cells]),
+        ("comparison", partial(module.inputs, cells, module.background), [cells, cells, inputs]),
         (
             "learned layer",
             partial(module.layer, inputs),

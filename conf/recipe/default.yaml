@@ -15,6 +15,8 @@ detector: # tiles/detector.py
   channels: 24
   depth: 2
   context: 32
+  bounded: true
+  summary: 40
   background_cue: true
   restoring: true
   least_contrast: 0.06 # as a share of the empty view's

@@ -131,13 +131,13 @@ def test_only_what_lacks_a_shape_and_never_stirs_is_absorbed(
     for level in (20, 20 + 100 * stirs):
         views.append(detector.scene.background.copy())
         views[-1][90:170, 60:90] = level
-    looks, background = [search(view).look for view in views], Background(search)
+    maps, background = [search(view).cells for view in views], Background(search)
     monkeypatch.setattr(
         TileSearch, "__call__", lambda *_: Found(Detections.of(box, torch.tensor([shape])), None)
     )
     for sweep in range(60):  # five minutes
-        background.update(views[sweep % 2], looks[sweep % 2], Detections.of(box, torch.tensor([score])), 5.0)
-    assert (np.abs(background.look.colours - looks[0].colours).max() > 0.1) == stays
+        background.update(views[sweep % 2], maps[sweep % 2], Detections.of(box, torch.tensor([score])), 5.0)
+    assert (np.abs(background.cells.colours - maps[0].colours).max() > 0.1) == stays
 
 
 @pytest.mark.parametrize("size", [(704, 576), (640, 360)])

@@ -66,9 +66,9 @@ def test_a_window_over_many_chunks_scores_behind_the_gate_as_in_a_whole_frame(pa
     module.bank.own.normal_(0, 0.03, generator=torch.Generator().manual_seed(0))
     module.bank.bias.zero_()
     frame, search = shots[0].image, TileSearch(module)
-    look, tiles = module.look(torch.from_numpy(frame)), torch.arange(len(module.seats))
+    cells, tiles = module.extractor(torch.from_numpy(frame)), torch.arange(len(module.seats))
     for tile in (0, 1, 2, len(tiles) // 2, len(tiles) - 1):
-        _, scores, *_ = module.find(look, look, enabled=tiles == tile)
+        _, scores, *_ = module.find(cells, cells, enabled=tiles == tile)
         assert search(frame, None, (tiles == tile).numpy()).people.scores.tolist() == pytest.approx(
             [scores[tile].item()], abs=0.01
         )
@@ -94,10 +94,10 @@ def test_new_light_is_taken_in_under_a_doubtful_detection_but_not_under_a_person
 
     def left_unlearned(scores):
         background = Background(search)
-        look = search(255 - detector.scene.background).look
+        cells = search(255 - detector.scene.background).cells
         people = Detections.of(torch.from_numpy(boxes), torch.tensor(scores))
-        assert background.update(detector.scene.background, look, people, 1.0)
-        return int((background.look.features - look.features)[:8].abs().amax(0).gt(1e-4).sum())
+        assert background.update(detector.scene.background, cells, people, 1.0)
+        return int((background.cells.features - cells.features)[:8].abs().amax(0).gt(1e-4).sum())
 
     assert 0 == left_unlearned([0.3, 0.3]) < left_unlearned([0.3, 0.9]) < left_unlearned([0.9, 0.9])
 

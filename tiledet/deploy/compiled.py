@@ -1,144 +1,134 @@
-"""The fast path: a module compiled ahead of time by TorchInductor, and cached."""
+"""The fast path: steps that run as they are until their compiled code is in the cache, and then as that."""
 
 import hashlib
+import inspect
 import logging
 import os
 import platform
-import warnings
-from collections.abc import Callable, Sequence
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from threading import Lock, Thread
 
 import torch
-from filelock import FileLock
-from torch import Tensor, nn
+from torch import Tensor
 
-from tiledet.formats.atomic import atomic_path
+from tiledet.deploy.library import Library
 from tiledet.formats.cache import cache_folder, source_digest
-from tiledet.tiles.hog import FusedHog, with_hog
+from tiledet.tiles.steps import Step
 
 log = logging.getLogger(__name__)
 
-KEPT = 32  # compiled models in the cache; the least recently used go
+_USUAL_COMPILERS = {"darwin": "clang++", "win32": "cl"}  # Elsewhere TorchInductor takes g++.
 
-_OPTIONS = {
-    "freezing": True,
-    "cpp.dynamic_threads": True,
-    "cpp.enable_concat_linear": True,  # The heads and the regressor read the windows in one pass.
-    "cpp.enable_floating_point_contract_flag": "fast",
-    "assert_indirect_indexing": False,  # Indices come from our own tables.
-    "aot_inductor.compile_wrapper_opt_level": "O0",
-    # A whole HOG cell, from pixels to histogram, becomes one expression.
-    "unroll_reductions_threshold": 65,
-    "realize_acc_reads_threshold": 2000,
-    "realize_opcount_threshold": 4000,
-}
+# By path, and shared by all models in the process.
+_libraries: dict[Path, Library] = {}
+_builders: dict[Path, Thread] = {}
+_starting = Lock()
 
 
-def compiled(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int] = ()) -> Callable[..., Any]:
-    """A function that does what `module` does to contiguous tensors like `example`; failing that, the module.
+class Order:
+    """A step to compile, for contiguous arguments like `example`. `path` is where its code belongs."""
 
-    `free` lists the places of the arguments whose length may vary, from 2 up.
-    """
+    def __init__(self, step: Step, example: Sequence[Tensor]) -> None:
+        names = inspect.signature(step.forward).parameters
+        self.step, self.arguments = step, step.tensors() | dict(zip(names, example, strict=True))
+        self.path = cache_folder("compiled") / f"{self._digest()}.so"
+
+    def free(self, name: str) -> list[int]:
+        """The dimensions of an argument that may vary. The compiler takes a length of 1 for a constant."""
+        return [dim for dim in self.step.free.get(name, ()) if self.arguments[name].shape[dim] > 1]
+
+    def _digest(self) -> str:
+        shapes = [
+            (name, each.dtype, [None if dim in self.free(name) else n for dim, n in enumerate(each.shape)])
+            for name, each in self.arguments.items()
+        ]
+        return hashlib.sha256(repr((_circumstances(), self.step.settings, shapes)).encode()).hexdigest()[:24]
+
+
+class Compiled:
+    """Called as its step is."""
+
+    def __init__(self, step: Step, path: Path | None = None) -> None:
+        self._step, self._tensors, self._path = step, list(step.tensors().values()), path
+
+    def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
+        library = self._path and _libraries.get(self._path)
+        return library([*self._tensors, *inputs]) if library else self._step(*inputs)
+
+    def wait(self) -> bool:
+        """Block until no compiler is at work on the code, and say whether there is any."""
+        if self._path in _builders:
+            _builders[self._path].join()
+        return self._path in _libraries
+
+
+def compiled(steps: Sequence[tuple[Step, Sequence[Tensor]]]) -> list[Compiled]:
+    """Each step, given with example arguments on the CPU. What the cache lacks is built in the background."""
     try:
-        runner = _cached(module, example, free)
+        orders = [Order(step, example) for step, example in steps]
+        with _starting:
+            missing = [order for order in orders if not _load(order.path) and order.path not in _builders]
+            if missing:
+                _start_compiler(missing)
     except OSError as error:
         _say_once(f"{error.filename}: {error.strerror}; TILEDET_CACHE can name a folder that can be written")
-        return module
-    except RuntimeError as error:  # Each platform has its own kind for a missing or failing compiler.
-        _say_once(f"a C++ compiler is needed: {str(error).splitlines()[0]}")
-        return module
-
-    def run(*inputs: Tensor) -> Any:
-        outputs = runner.run([*inputs])
-        return outputs if len(outputs) > 1 else outputs[0]
-
-    return run
+        return [Compiled(step) for step, _ in steps]
+    return [Compiled(order.step, order.path) for order in orders]
 
 
-def _cached(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int]) -> Any:
-    path, device = cache_folder("compiled") / f"{_digest(module, example)}.pt2", example[0].device
-    with suppress(OSError):  # A cache that cannot be written can still be read.
-        os.utime(path)
-    with suppress(RuntimeError):  # Not compiled yet, or damaged.
-        return _load(path, device)
-    with FileLock(path.with_suffix(".lock")):
-        with suppress(RuntimeError):  # Another process may have compiled it while this one waited.
-            return _load(path, device)
-        _compile(module, example, free, path)
-    return _load(path, device)
+def _load(path: Path) -> bool:
+    if path not in _libraries and path.exists():
+        with suppress(OSError):  # A cache that cannot be written can still be read.
+            os.utime(path)
+        try:
+            _libraries[path] = Library(path)
+        except OSError:  # It is damaged, and is built again.
+            path.unlink()
+    return path in _libraries
 
 
-def _load(path: Path, device: torch.device) -> Any:
-    # The public loader imports the whole compiler, which takes longer than all the rest of starting up.
-    return torch._C._aoti.AOTIModelPackageLoader(
-        str(path), "model", False, 1, -1 if device.index is None else device.index
-    )
+def _start_compiler(orders: list[Order]) -> None:
+    """The process outlives this one if need be, so that even short runs leave the code for the next."""
+    compiler = os.environ.get("CXX", _USUAL_COMPILERS.get(sys.platform, "g++"))
+    if not shutil.which(compiler):
+        _say_once(f"a C++ compiler is needed, and {compiler} is not found")
+        return
+    folder = orders[0].path.parent
+    with TemporaryFile(dir=folder) as given:
+        torch.save(orders, given)
+        given.seek(0)
+        output, program = TemporaryFile(dir=folder), [sys.executable, "-m", "tiledet.deploy.compiler"]  # noqa: SIM115
+        process = subprocess.Popen(program, stdin=given, stdout=output, stderr=output, process_group=0)
+    log.info("Compiling for this machine in the background, once. Detection is slower for a minute or two.")
+
+    def take_up() -> None:
+        with output:
+            process.wait()
+            output.seek(0)
+            last_words = ["the compiler stopped", *output.read().decode(errors="replace").strip().splitlines()]
+        with _starting, suppress(OSError):
+            if sum(_load(order.path) for order in orders) < len(orders):
+                log.debug("%s", "\n".join(last_words))
+                _say_once(f"compiling failed: {last_words[-1]}")
+
+    builder = Thread(target=take_up, name="compiler", daemon=True)
+    _builders.update(dict.fromkeys((order.path for order in orders), builder))
+    builder.start()
 
 
-def _compile(module: nn.Module, example: tuple[Tensor, ...], free: Sequence[int], path: Path) -> None:
-    from torch._inductor import aoti_compile_and_package
-    from torch._inductor.cpp_builder import get_cpp_compiler
-
-    get_cpp_compiler()
-    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # It misses CUDA aloud.
-    log.info("Compiling this model for this machine. This happens once, and takes about a minute.")
-    shapes = [{0: torch.export.Dim.DYNAMIC} if index in free else None for index in range(len(example))]
-    aten = torch.ops.aten
-    respelled = {
-        aten.avg_pool2d.default: _cell_means,
-        aten.pad.default: _padded,
-        aten.clone.default: _cloned,
-    }
-    with warnings.catch_warnings(action="ignore"), torch.no_grad(), atomic_path(path) as scratch:
-        program = torch.export.export(with_hog(module, FusedHog), example, dynamic_shapes=shapes)
-        program = program.run_decompositions(respelled)
-        aoti_compile_and_package(program, package_path=str(scratch), inductor_configs=dict(_OPTIONS))
-    for stale in sorted(path.parent.glob("[!.]*.pt2"), key=lambda each: -each.stat().st_mtime)[KEPT:]:
-        stale.unlink(missing_ok=True)
-
-
-# The compiler stores what pooling and padding read. For HOG, that memory traffic costs more than the
-# arithmetic. So these operations are spelled out, with the same results, in a form that it fuses.
-
-
-def _cell_means(images: Tensor, size: list[int], *options: Any) -> Tensor:
-    if options or images.dim() != 4 or images.shape[2] % size[0] or images.shape[3] % size[1]:
-        return NotImplemented
-    cells = images.permute(0, 2, 3, 1).unflatten(2, (-1, size[1])).unflatten(1, (-1, size[0]))
-    return _stored(cells.mean((2, 4))).permute(0, 3, 1, 2)
-
-
-def _padded(images: Tensor, widths: list[int], mode: str = "constant", *options: Any) -> Tensor:
-    if mode != "replicate" or widths != [1, 1, 1, 1]:
-        return NotImplemented
-    images = _stored(images)
-    wider = torch.cat([images[..., :1], images, images[..., -1:]], dim=-1)
-    return torch.cat([wider[..., :1, :], wider, wider[..., -1:, :]], dim=-2)
-
-
-def _cloned(values: Tensor, **options: Any) -> Tensor:
-    return NotImplemented if options else _stored(values)
-
-
-def _stored(values: Tensor) -> Tensor:
-    """Computed once and kept in this order, rather than again by each expression that reads it."""
-    from torch._inductor.inductor_prims import force_stride_order
-
-    return force_stride_order(values, torch.empty(values.shape, device="meta").stride())
-
-
-def _digest(module: nn.Module, example: tuple[Tensor, ...]) -> str:
-    machine = torch.__version__, platform.platform(), sorted(torch.cpu.get_capabilities().items())
-    settings = [getattr(each, "settings", None) for each in module.modules()]
-    shapes = [(each.shape, each.dtype, each.device.type) for each in example]
-    source = source_digest("tiles/*.py", "selection.py", "deploy/compiled.py")
-    digest = hashlib.sha256(repr((machine, type(module).__name__, settings, shapes, source)).encode())
-    for values in (*module.parameters(), *module.buffers()):
-        digest.update(values.numpy(force=True).tobytes())
-    return digest.hexdigest()[:24]
+@cache
+def _circumstances() -> tuple[object, ...]:
+    """All but a step's settings and shapes that its code depends on."""
+    source = source_digest("tiles/*.py", "selection.py", "deploy/compiler.py")
+    processor = sorted(torch.cpu.get_capabilities().items()), torch.backends.cpu.get_cpu_capability()
+    return torch.__version__, platform.system(), platform.libc_ver(), processor, source
 
 
 @cache

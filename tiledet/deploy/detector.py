@@ -1,7 +1,8 @@
 """A loaded model, as Python programs use it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -25,6 +26,8 @@ from tiledet.tracking.sightings import WEAK_SCORE
 from tiledet.tracking.smoother import Smoother
 from tiledet.tracking.tracker import Tracker
 
+BATCH = 8  # frames that are searched together: more would only fill the memory
+
 
 def load(
     path: Path | str, *, min_score: float = DEFAULT_MIN_SCORE, device: str = "cpu", compiled: bool = True
@@ -34,7 +37,8 @@ def load(
     Args:
         min_score: the least score to report, in 0..1.
         device: where to compute, such as "cuda". Results are on the CPU.
-        compiled: whether to take the fast path, which a tile model is compiled for on its first load.
+        compiled: whether a tile model takes the CPU's fast path. The first load on a machine compiles it in
+            the background.
     """
     if not isinstance(path, str | PathLike):
         raise InputError(f"a model is given by its path, not as {path!r}")
@@ -70,7 +74,7 @@ class Detector:
         self.seat_ids = tuple(seat.id for seat in scene.room.all_seats) if scene else ()
 
     def __call__(self, frame: Picture) -> Detections:
-        return self._detect(as_rgb(frame), self.min_score)
+        return self._detect_each([as_rgb(frame)])[0]
 
     def still(self, frame: Picture) -> Detections:
         """As a call, but a small move of the camera is undone, and a large one raises `CameraMoved`."""
@@ -80,7 +84,14 @@ class Detector:
         """Detections for each of several unrelated frames, such as an (N, H, W, 3) array."""
         if isinstance(frames, str) or not isinstance(frames, Iterable):
             raise InputError(f"a batch is several frames, not one {type(frames).__name__}")
-        return [self(frame) for frame in frames]
+        remaining, found = map(as_rgb, frames), []
+        while images := list(islice(remaining, BATCH)):
+            found += self._detect_each(images)
+        return found
+
+    def wait_for_compiler(self) -> bool:
+        """Block until the fast path is ready or has failed, and say whether it is in use."""
+        return False
 
     def stream(self, track: bool = False) -> Stream:
         """For one camera's frames in their order. With `track`, people get ids that last."""
@@ -97,6 +108,9 @@ class Detector:
     def _stream(self, follow: Follower | None) -> Stream:
         return Stream(lambda frame, _: self._detect(frame, self._weakest), follow)
 
+    def _detect_each(self, images: Sequence[np.ndarray]) -> list[Detections]:
+        return [self._detect(image, self.min_score) for image in images]
+
     @torch.no_grad()
     def _detect(self, frame: np.ndarray, min_score: float) -> Detections:
         found = self.module(torch.from_numpy(frame).to(self.device), min_score)
@@ -111,18 +125,14 @@ class _Tiles(Detector):
         self, module: TileDetector, scene: Scene, min_score: float, device: torch.device, compiled: bool
     ) -> None:
         super().__init__(module, scene, min_score, device)
-        self._search = TileSearch(module, self.seat_ids, compiling.compiled if compiled else None)
-
-    def __call__(self, frame: Picture) -> Detections:
-        image = as_rgb(frame)
-        # Only the picture can tell how a frame of another aspect holds the view.
-        if not has_same_aspect(size_of(image), self._search.size):
-            return self.still(image)
-        return self._detect_in(View.stretched(self._search.size, size_of(image)), image)
+        self._search = TileSearch(module, self.seat_ids, compiling.compiled if compiled and device.type == "cpu" else None)
 
     def still(self, frame: Picture) -> Detections:
         image = as_rgb(frame)
-        return self._detect_in(self._shift_watch.alone(image), image)
+        return self._detect_in([self._shift_watch.alone(image)], [image])[0]
+
+    def wait_for_compiler(self) -> bool:
+        return all(isinstance(step, compiling.Compiled) and step.wait() for step in self._search.steps)
 
     @cached_property
     def _shift_watch(self) -> ShiftWatch:
@@ -132,9 +142,18 @@ class _Tiles(Detector):
         scheduler = Scheduler(self._search, self.scene.background, self._weakest)
         return Stream(scheduler, follow, scheduler.coverage)
 
-    def _detect_in(self, view: View, frame: np.ndarray) -> Detections:
-        if view.problem:
-            raise CameraMoved(view.problem)
-        image = view.steady(frame)
-        self._search.light(image)
-        return in_frame(self._search(image).people.at_least(self.min_score), view)
+    def _detect_each(self, images: Sequence[np.ndarray]) -> list[Detections]:
+        return self._detect_in([self._unmoved_view(image) for image in images], images)
+
+    def _unmoved_view(self, image: np.ndarray) -> View:
+        if has_same_aspect(size_of(image), self._search.size):
+            return View.stretched(self._search.size, size_of(image))
+        # Only the picture can tell how a frame of another aspect holds the view.
+        return self._shift_watch.alone(image)
+
+    def _detect_in(self, views: Sequence[View], images: Sequence[np.ndarray]) -> list[Detections]:
+        for view in views:
+            if view.problem:
+                raise CameraMoved(view.problem)
+        found = self._search.each([view.steady(image) for view, image in zip(views, images, strict=True)])
+        return [in_frame(people.at_least(self.min_score), view) for people, view in zip(found, views, strict=True)]

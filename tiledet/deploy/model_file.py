@@ -1,6 +1,7 @@
 """The model file: safetensors, with the settings and the scene as JSON in its header. See docs/models.md."""
 
 import json
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from tiledet.scene.room import Room
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # By format, the settings that it added to tile models, with the values that all earlier ones had.
 _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
@@ -33,6 +34,7 @@ _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
         "agreement": 0.75,
         "slope": 2.5,
     },
+    4: {"bounded": False, "summary": 0},
 }
 
 
@@ -83,11 +85,12 @@ def _tiles(header: dict[str, Any], tensors: dict[str, Tensor], scene: Scene | No
         settings |= _ADDED_SETTINGS[version]
     module = TileDetector(_unprefixed("layout", tensors), **settings)
     if header["version"] < 3:
-        module.look.exposure.adopt(torch.from_numpy(scene.background))
-        state |= module.look.exposure.state_dict(prefix="look.exposure.") | {"caution": module.caution}
-    module.load_state_dict(state)
-    taps = module.look.exposure.taps
-    if taps.min() < 0 or taps.max() >= module.look.strip.frame_bytes:  # Compiled code trusts its indices.
+        module.extractor.exposure.adopt(torch.from_numpy(scene.background))
+        state |= module.extractor.exposure.state_dict(prefix="extractor.exposure.") | {"caution": module.caution}
+    # Up to format 3, the extractor had another name.
+    module.load_state_dict({re.sub("^look", "extractor", name): each for name, each in state.items()})
+    taps = module.extractor.exposure.taps
+    if taps.min() < 0 or taps.max() >= 3 * module.width * module.height:  # Compiled code trusts its indices.
         raise ValueError("the exposure is read outside the frame")
     return module
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
 from tiledet.live.things import Things
-from tiledet.tiles.search import Look, TileSearch
+from tiledet.tiles.search import CellMap, TileSearch
 
 MAP_SIDE = 256  # of the picture in which boxes are painted
 
@@ -30,8 +30,8 @@ class Background:
     """Learns from every cell that has nobody in it, so that a person is never absorbed."""
 
     def __init__(self, search: TileSearch, settings: BackgroundSettings = LEARNING) -> None:
-        self.look, self._search, self._settings = search.empty.copy(), search, settings
-        self._previous = self.look.colours
+        self.cells, self._search, self._settings = search.empty.copy(), search, settings
+        self._previous = self.cells.colours
         self._scale = np.tile(np.divide(MAP_SIDE, search.size), 2)
         self._places = (search.cell_centres * self._scale[:2]).astype(int).clip(0, MAP_SIDE - 1) @ (
             1,
@@ -41,9 +41,9 @@ class Background:
         self._things = Things(self._covered)
 
     def update(
-        self, image: np.ndarray, look: Look, people: Detections, elapsed: float, noise: float = 0.0
+        self, image: np.ndarray, cells: CellMap, people: Detections, elapsed: float, noise: float = 0.0
     ) -> bool:
-        """Take in a whole frame and its `look`, outside the `people`, `elapsed` seconds after the last.
+        """Take in a whole frame and its `cells`, outside the `people`, `elapsed` seconds after the last.
 
         `noise` is in grey levels. Returns whether so much was learned that a second search is worth while.
         """
@@ -52,7 +52,7 @@ class Background:
         # Whoever was there last time is spared too, since a change of light can hide them for a moment.
         open_before = self._search.cell_in_frame & ~self._was_covered
         free = open_before & ~covered
-        colours, known = look.colours, self.look.colours
+        colours, known = cells.colours, self.cells.colours
         changed, restless = (
             np.abs(colours - other).mean(0) > settings.changed + settings.grain * noise
             for other in (known, self._previous)
@@ -67,23 +67,23 @@ class Background:
         # One noisy frame says little, and people in it score low enough to be taken in with it.
         trust = 1 / (1 + (noise / settings.telling_noise) ** 2)
         share = trust * (1 if is_relit else 1 - np.exp(-elapsed / settings.memory))
-        self.look.blend(look, free * np.float32(share))
+        self.cells.blend(cells, free * np.float32(share))
         self._relight_hidden(free, known)
 
         self._things.note(covered, restless, elapsed)
-        is_thing = self._things.among(people, free, lambda: self._search(image, look).people)
+        is_thing = self._things.among(people, free, lambda: self._search(image, cells).people)
         if is_thing.any():
             others = boxes[~is_thing & (people.scores.numpy() >= DEFAULT_MIN_SCORE)]
-            self.look.blend(look, self._covered(boxes[is_thing]) & ~self._covered(others))
+            self.cells.blend(cells, self._covered(boxes[is_thing]) & ~self._covered(others))
         return bool(is_relit or is_thing.any())
 
     def _relight_hidden(self, free: np.ndarray, before: np.ndarray) -> None:
         """What lies behind people cannot be seen, but its light changes as its surroundings' does."""
         now, then = (
             cv2.blur(cv2.merge([*colours * free]), self._settings.neighbourhood) + 1e-3
-            for colours in (self.look.colours, before)
+            for colours in (self.cells.colours, before)
         )
-        self.look.relight(np.where(free, np.float32(1), (now / then).transpose(2, 0, 1)))
+        self.cells.relight(np.where(free, np.float32(1), (now / then).transpose(2, 0, 1)))
 
     def _covered(self, boxes: np.ndarray) -> np.ndarray:
         painted = np.zeros((MAP_SIDE, MAP_SIDE), bool)

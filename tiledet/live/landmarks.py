@@ -25,7 +25,7 @@ class LandmarkSettings:
     still: float = 0.35  # by which it may miss its own place, in a picture that has not moved
     quorum: int = 6  # landmarks that must agree
     quorum_share: float = 0.2  # and of all
-    most: float = 0.7  # of the landmarks: when so many agree, a further look would add nothing
+    most: float = 0.7  # of the landmarks: when so many agree, a wider search would add nothing
 
 
 class Fit(NamedTuple):

@@ -19,7 +19,7 @@ class ObstructionSettings:
     )
     sure: float = 0.95  # the score of someone who is seen in it all the same
     sightings: float = 3  # of such people, in close succession, that show it to be no obstruction
-    forgetting: float = 0.8  # the share of those that is left after one more look
+    forgetting: float = 0.8  # the share of those that is left after one more inspection
 
 
 OBSTRUCTION = ObstructionSettings()

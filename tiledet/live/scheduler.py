@@ -98,7 +98,7 @@ class Scheduler:
         # In frames that far apart, whoever the gate overlooked would be missing for too long.
         is_gated = step < self._schedule.gated_step
         enabled = self._gate(image, self._suspects.boxes.numpy()) if is_gated else None
-        return self._search(image, self._background.look if self._background else None, enabled).people
+        return self._search(image, self._background.cells if self._background else None, enabled).people
 
     def _sweep(self, image: np.ndarray) -> Detections:
         elapsed = abs(self._time - self._swept_at)
@@ -108,11 +108,11 @@ class Scheduler:
             self._gate(image, self._suspects.boxes.numpy())  # It sees nothing in its first frame.
         if self._background is None:
             return self._search(image).people
-        people, look = self._search(image, self._background.look)
+        people, cells = self._search(image, self._background.cells)
         suspects = people.at_least(self._schedule.suspect_score)
-        assert look and self._inspection.light
-        if self._background.update(image, look, suspects, elapsed, self._inspection.light.noise):
-            return self._search(image, self._background.look).people
+        assert cells and self._inspection.light
+        if self._background.update(image, cells, suspects, elapsed, self._inspection.light.noise):
+            return self._search(image, self._background.cells).people
         return people
 
 

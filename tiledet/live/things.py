@@ -34,7 +34,7 @@ class Things:
     So a detection that stays put, and never stirs, is scored again, against an empty view that holds it too.
 
     Args:
-        cells_of: which of a look's cells (rows, columns) lie in any of some boxes (N, 4).
+        cells_of: which of the strip's cells (rows, columns) lie in any of some boxes (N, 4).
     """
 
     def __init__(

@@ -20,6 +20,13 @@ UNSEEN_BATCH = -1
 # The kinds of figure that come in many shapes, and the range by which each is scaled.
 _VARIED = {"clutter": (0.7, 1.3), "vehicle": (0.6, 2.0)}
 
+# Real people often wear what their surroundings do, such as dark trousers among dark chairs.
+CAMOUFLAGE_SHARE = 0.12  # of each garment, whose parts and height in metres follow
+_GARMENTS = [
+    ([Part.TOP, Part.SHOULDERS, Part.FRONT, Part.SLEEVE, Part.FOREARM], 1.15),
+    ([Part.BOTTOM, Part.SHIN], 0.5),
+]
+
 Batches = dict[tuple[str, View], int]
 
 
@@ -52,7 +59,18 @@ class Cast:
         else:
             lift = self.seat_lift(person)
         place = np.append(person.position, lift)
-        return self._figure(person.stance, place, person.heading, outfit(self.rng))
+        palette = outfit(self.rng)
+        for parts, height in _GARMENTS:
+            if self.rng.random() < CAMOUFLAGE_SHARE:
+                palette[parts] = self._colour_behind(np.append(person.position, height))
+        return self._figure(person.stance, place, person.heading, palette)
+
+    def _colour_behind(self, point: np.ndarray) -> np.ndarray:
+        """The cloth that, in this light, looks about like the empty view at a world `point` (3,)."""
+        camera = self.projector.camera
+        x, y = np.nan_to_num(camera.project(point)).clip(0, np.subtract(camera.size, 1)).astype(int)
+        colour = (self.furnishing.background[y, x] - self.light.glare).clip(4)
+        return colour / self.light.tint * np.exp(self.rng.normal(0, 0.15))
 
     def chair(self, sitter: Person, *, laden: bool = False) -> list[Patch]:
         """The chair under a sitter, or where one has left it; nothing for a bench or for standing.

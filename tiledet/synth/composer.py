@@ -26,6 +26,7 @@ from tiledet.synth.shading import Light
 from tiledet.synth.shot import Placed, Shot, cast_shadows, shoot
 
 AT_TABLE = 3  # times as often as others, someone on an unlisted seat is partly hidden
+MOST_GLARE = 40  # grey levels: a view whose darkest part is lighter just has nothing black in it
 UMBRELLA_SHARE = 0.08  # of those on their feet in a street
 
 
@@ -97,12 +98,12 @@ class Composer:
         self._batches = share_renders(renders, census, self.projector)
 
     def cast(self, rng: np.random.Generator, *, unseen: bool) -> Cast:
-        light = Light.random(rng)
+        light, glare = Light.random(rng), rng.random() * min(self.furnishing.black, MOST_GLARE)
         return Cast(
             projector=self.projector,
             furnishing=self.furnishing,
             batches=self._batches,
-            light=replace(light, tint=light.tint * self.furnishing.exposure),
+            light=replace(light, tint=light.tint * self.furnishing.exposure, glare=glare),
             rng=rng,
             unseen=unseen,
         )

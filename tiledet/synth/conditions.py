@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 LOUDEST = 65  # grey levels of noise, once a dark picture is brought back to the empty view's contrast
+OVEREXPOSED_SHARE = 0.15  # of the pictures by day
 # Kinds of noise: the pixels over which compression has clumped it, and the share that each colour has alone.
 GRAINS = [(0.7, 0.33), (0.1, 1.0), (0.1, 0.0), (0.5, 0.6), (1.1, 0.4)]
 
@@ -118,6 +119,7 @@ class Sensor:
     Attributes:
         sharpness: from -1 (blurred) through 0 to 1 (haloed).
         noise: in grey levels.
+        gain: over 1, highlights burn out.
         grain: which of `GRAINS` the noise has.
         quality: of JPEG's compression, or None for none.
     """
@@ -126,6 +128,7 @@ class Sensor:
     noise: float
     grey: bool
     murk: Murk = Murk()
+    gain: float = 1
     grain: int = 0
     quality: int | None = None
 
@@ -139,7 +142,7 @@ class Sensor:
             quality=int(rng.integers(30, 90)) if rng.random() < 0.25 else None,
         )
         if rng.random() >= murky_share:
-            return sensor
+            return replace(sensor, gain=rng.uniform(1, 1.8)) if rng.random() < OVEREXPOSED_SHARE else sensor
         murk = Murk.random(rng) if rng.random() < 0.9 else Murk()
         is_fog = murk.left[0] < murk.left[1]
         noise = np.mean(murk.left) * rng.uniform(0, LOUDEST / (3 if is_fog else 1))
@@ -148,9 +151,8 @@ class Sensor:
     def record(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.grey:
             image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-        image = cv2.addWeighted(
-            image, 1 + self.sharpness, cv2.GaussianBlur(image, (5, 5), 1.1), -self.sharpness, 0
-        )
+        blurred = cv2.GaussianBlur(image, (5, 5), 1.1)
+        image = cv2.addWeighted(image, self.gain * (1 + self.sharpness), blurred, -self.gain * self.sharpness, 0)
         height, width = image.shape[:2]
         top, left = rng.integers(0, 64, 2)
         grain = _grain(height + 64, width + 64, self.grain)[top : top + height, left : left + width]

@@ -121,6 +121,8 @@ class Crowds:
 
     def _parties(self, seats: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
         """About a `share` of `seats`, which tend to be neighbours, as people who came together are."""
+        if not len(seats):
+            return seats
         liking = rng.standard_normal(len(self._seats))
         liking += self._group_share * self._neighbours @ liking
         liking /= np.sqrt(1 + self._group_share**2 * self._neighbours @ np.ones(len(liking)))

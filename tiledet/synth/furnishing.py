@@ -22,9 +22,9 @@ class Furnishing:
 
     def __init__(self, scene: Scene, camera: Camera, *, hiding: bool = True) -> None:
         self.background = background = cv2.resize(scene.background, camera.size, interpolation=cv2.INTER_AREA)
-        self.exposure = np.clip(
-            np.percentile(background, 90) / 210, 0.5, 1.1
-        )  # People are as dim as the room.
+        # People are as dim as the room, and glare keeps them from being blacker than anything in it.
+        self.black, white = np.percentile(background, (1, 90))
+        self.exposure = np.clip(white / 210, 0.5, 1.1)
         self.seats = scene.room.all_seats
         self.depth = np.full(background.shape[:2], FAR, np.float32)
         movable = []

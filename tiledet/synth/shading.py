@@ -18,11 +18,15 @@ CLOTH = np.array([part not in (Part.NONE, Part.SKIN, Part.HAIR, Part.FRAME) for 
 
 @dataclass(frozen=True, kw_only=True)
 class Light:
-    """A unit `direction` towards the lamp or sun, the `direct` share of all light, and an RGB `tint`."""
+    """A unit `direction` towards the lamp or sun, the `direct` share of all light, and an RGB `tint`.
+
+    `glare` is the grey level that the lens adds to everything.
+    """
 
     direction: np.ndarray
     direct: float
     tint: np.ndarray
+    glare: float = 0
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Light":
@@ -76,7 +80,10 @@ def shade(layers: Layers, palette: np.ndarray, light: Light, rng: np.random.Gene
     colours = np.ones((len(Part), 4), np.float32)
     colours[:, :3] = (palette + rng.uniform(0, 8)) * light.tint
     colours[Part.NONE] = 0
-    return colours.take(layers.parts, axis=0) * cv2.merge([lit, lit, lit, np.ones_like(lit)])
+    shaded = colours.take(layers.parts, axis=0) * cv2.merge([lit, lit, lit, np.ones_like(lit)])
+    glared = np.diag([1 - light.glare / 255] * 3 + [1])
+    glared[:3, 3] = light.glare
+    return cv2.transform(shaded, glared)
 
 
 def _cloth(rng: np.random.Generator, dark_share: float) -> np.ndarray:

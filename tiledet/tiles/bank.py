@@ -16,11 +16,14 @@ class TileBank(nn.Module):
 
     Args:
         postures, families: (T,) as in `Tiles`. A family's tiles pool part of their mix.
+        summary: the width of the window's `Summary`, which the patterns read; 0 if they read the window.
     """
 
-    def __init__(self, postures: Tensor, families: Tensor, window: tuple[int, int, int], rank: int) -> None:
+    def __init__(
+        self, postures: Tensor, families: Tensor, window: tuple[int, int, int], rank: int, summary: int = 0
+    ) -> None:
         super().__init__()
-        size = window[0] * window[1] * window[2]
+        size = summary or window[0] * window[1] * window[2]
         self.rank = rank
         self.postures = nn.Buffer(postures, persistent=False)
         self.families = nn.Buffer(families, persistent=False)
@@ -31,24 +34,34 @@ class TileBank(nn.Module):
         self.bias = nn.Parameter(torch.full((len(postures),), -1.0))
         self.medians = nn.Buffer(torch.ones(len(postures)))
 
-    def forward(self, windows: Tensor, tiles: Tensor) -> Tensor:
-        """(K,) the raw scores that `tiles` (K,) give their flattened `windows` (K, D)."""
-        own, bias = self.own.index_select(0, tiles), self.bias.index_select(0, tiles)
-        if self.rank == 0:
-            return (windows * own).sum(1) + bias
-        shared = (windows @ self.templates.flatten(1).T).gather(1, self.postures[tiles, None])[:, 0]
-        mix = own + self.pooled.index_select(0, self.families[tiles])
-        return shared + ((windows @ self.patterns.T) * mix).sum(1) + bias
+    def forward(self, windows: Tensor, tiles: Tensor, shared: Tensor | None = None) -> Tensor:
+        """(K,) the raw scores that `tiles` (K,) give their flattened or summarised `windows` (K, D).
 
-    def shared_scores(self, features: Tensor, corners: Tensor) -> Tensor:
+        With a rank, `shared` (K,) are the `shared_scores` of those windows.
+        """
+        own = self.own.index_select(0, tiles)
+        if self.rank == 0:
+            return (windows * own).sum(1) + self.bias.index_select(0, tiles)
+        assert shared is not None
+        mix = own + self.pooled.index_select(0, self.families[tiles])
+        return shared + ((windows @ self.patterns.T) * mix).sum(1)
+
+    def row_kernels(self) -> Tensor:
+        """The templates as a convolution's weights. One with few outputs is slow, so each row is an output."""
+        return self.templates.flatten(0, 1)[:, None].permute(0, 3, 1, 2)
+
+    def row_scores(self, features: Tensor) -> Tensor:
+        """(N, rows, fewer columns, the templates' rows) for (N, rows, columns, channels) `features`."""
+        if self.rank == 0:
+            return features  # There are no templates, and nothing reads this.
+        return F.conv2d(features.permute(0, 3, 1, 2), self.row_kernels()).permute(0, 2, 3, 1)
+
+    def shared_scores(self, by_row: Tensor, corners: Tensor) -> Tensor:
         """(N, T) scores without the tiles' own mixes: a first stage that is cheap enough for all of them.
 
-        `features` is (N, rows, columns, channels), and `corners` (T, 2) each window's column and row.
+        `by_row` are the `row_scores`, and `corners` (T, 2) each window's column and row.
         """
-        height, width, channels = self.templates.shape[1:]
-        # A convolution with few outputs is slow, so each row of a template is an output of its own.
-        kernels = self.templates.reshape(-1, 1, width, channels).permute(0, 3, 1, 2)
-        by_row = F.conv2d(features.permute(0, 3, 1, 2), kernels).permute(0, 2, 3, 1)
+        height = self.templates.shape[1]
         columns, outputs = by_row.shape[2], by_row.shape[3]
         first = (corners[:, 1] * columns + corners[:, 0]) * outputs + self.postures * height
         diagonal = first[:, None] + torch.arange(height, device=corners.device) * (columns * outputs + 1)

@@ -1,5 +1,6 @@
 """The whole tile detector: a frame in, people out."""
 
+import math
 from typing import Any
 
 import torch
@@ -10,13 +11,14 @@ from tiledet.detections import POSTURES
 from tiledet.selection import box_ious, select, suppression_costs
 from tiledet.tiles.bank import TileBank, cut_windows
 from tiledet.tiles.exposure import Reading
-from tiledet.tiles.features import CUES, LearnedLayer, Look, compare
-from tiledet.tiles.hog import Hog
+from tiledet.tiles.features import CUES, Extractor
+from tiledet.tiles.layer import LearnedLayer, Summary
 from tiledet.tiles.regressor import Regressor
 from tiledet.tiles.rivalry import Rivalry
 from tiledet.tiles.strip import CHUNK
 
 FOG_VEIL = 60  # grey levels that black has, over which a faint picture is washed out and not dark
+MURKY_CONTRAST = 0.5  # under which noise is blamed on the darkness or fog that amplifies it
 
 People = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
@@ -29,9 +31,10 @@ class TileDetector(nn.Module):
         size: the frame's (width, height).
         window: a tile's (width, height) in strip pixels.
         hog: the arguments of `Hog`.
-        channels, depth, context: of the `LearnedLayer`. With 0 channels the heads read HOG itself.
+        channels, depth, context, bounded: of the `LearnedLayer`. With 0 channels the heads read HOG itself.
+        summary: the width of the `Summary`, or 0 for none.
         background_cue: whether the learned layer also sees how the frame differs from the empty view.
-        restoring: whether darkness and fog are taken out before HOG; see `Look`.
+        restoring: whether darkness and fog are taken out before HOG; see `Extractor`.
         least_contrast, most_noise: the pictures that it was trained for; see `faults`.
         rank: see `TileBank`.
         selection, rivalry: the method, "mdl" or "nms", and the other arguments of `Rivalry`.
@@ -51,6 +54,8 @@ class TileDetector(nn.Module):
         channels: int,
         depth: int,
         context: int,
+        bounded: bool = False,
+        summary: int = 0,
         background_cue: bool,
         restoring: bool,
         least_contrast: float,
@@ -71,6 +76,8 @@ class TileDetector(nn.Module):
             "channels": channels,
             "depth": depth,
             "context": context,
+            "bounded": bounded,
+            "summary": summary,
             "background_cue": background_cue,
             "restoring": restoring,
             "least_contrast": least_contrast,
@@ -87,11 +94,18 @@ class TileDetector(nn.Module):
         self.layout = layout
         self.width, self.height = size
         self.learned, self.background_cue = channels > 0, background_cue
-        descriptor = Hog(**hog)
-        self.look = Look(layout["grid"], size, descriptor, self.learned, restoring and self.learned)
+        self.extractor = Extractor(
+            layout["grid"],
+            size,
+            hog=hog,
+            toned=self.learned,
+            restoring=restoring and self.learned,
+            background_cue=background_cue,
+        )
+        descriptor = self.extractor.hog
         self.least_contrast, self.most_noise = least_contrast, most_noise
         self.layer = (
-            LearnedLayer(2 * descriptor.channels + CUES + restoring, channels, depth, context)
+            LearnedLayer(2 * descriptor.channels + CUES + restoring, channels, depth, context, bounded)
             if channels
             else nn.Identity()
         )
@@ -102,25 +116,27 @@ class TileDetector(nn.Module):
         )
         self.columns_per_chunk = CHUNK // descriptor.cell
         shape = (self.rows, self.columns, channels or descriptor.channels)
-        self.bank = TileBank(layout["postures"], layout["families"], shape, rank)
-        self.regressor = Regressor(layout, shape[0] * shape[1] * shape[2])
+        self.summary = Summary(math.prod(shape), summary) if summary else nn.Identity()
+        self.bank = TileBank(layout["postures"], layout["families"], shape, rank, summary)
+        self.regressor = Regressor(layout, summary or math.prod(shape))
         self.rivalry = Rivalry(selection, **rivalry)
         self.rounds, self.agreement, self.slope = rounds, agreement, slope
 
         count = len(layout["postures"])
-        self.candidates = min(count, max(candidates[0], min(count // 12, candidates[1]))) if rank else count
+        shortlist = min(count, max(candidates[0], min(count // 12, candidates[1]))) if rank else count
+        self.ranks = nn.Buffer(torch.arange(shortlist), persistent=False)
         self.corners = nn.Buffer(layout["corners"] // torch.tensor(stride), persistent=False)
         self.depths = nn.Buffer(layout["steps"][..., 1].norm(dim=1), persistent=False)
         self.seats = nn.Buffer(layout["seats"], persistent=False)
         self.limits = nn.Buffer(torch.tensor([*size, *size], dtype=torch.float), persistent=False)
-        self.background = nn.Buffer(self.look(torch.zeros(size[1], size[0], 3, dtype=torch.uint8)))
+        self.background = nn.Buffer(self.extractor(torch.zeros(size[1], size[0], 3, dtype=torch.uint8)))
         self.threshold = nn.Buffer(torch.zeros(()))
         self.caution = nn.Buffer(torch.zeros(()))  # what the threshold rises by in the worst noise
 
     def adopt(self, view: Tensor) -> None:
         """Take a (H, W, 3) picture as the empty view."""
-        self.look.exposure.adopt(view)
-        self.background.copy_(self.look(view))
+        self.extractor.exposure.adopt(view)
+        self.background.copy_(self.extractor(view))
 
     def forward(self, frame: Tensor, min_score: float = 0.5) -> People:
         """The boxes, scores, positions, postures and seats in a (H, W, 3) RGB frame of 0..255, best first.
@@ -128,10 +144,12 @@ class TileDetector(nn.Module):
         A picture with `faults` raises in TorchScript. Elsewhere, since ONNX cannot raise, it holds nobody.
         """
         picture = self.fitted(frame)
-        is_faulty = self.faults(self.look.exposure(picture)).any()
+        reading = self.extractor.exposure(picture)
+        is_faulty = self.faults(reading).any()
         if torch.jit.is_scripting() and bool(is_faulty):
             raise ValueError("the picture is darker, foggier or noisier than this model was trained for")
-        boxes, scores, positions, postures, seats = self.find(self.look(picture), self.background)
+        cells = self.extractor(picture, reading)
+        boxes, scores, positions, postures, seats = self.find(cells, self.background)
         return self.report((boxes, scores * ~is_faulty, positions, postures, seats), frame, min_score)
 
     def faults(self, reading: Reading, margin: float = 1.0) -> Tensor:
@@ -142,14 +160,13 @@ class TileDetector(nn.Module):
         contrast = reading.contrast.mean().clamp(max=1) / margin
         return torch.stack([contrast < self.least_contrast, reading.noise > self.most_noise * contrast])
 
-    def unreadable(self, frame: Tensor, margin: float = 1.0) -> str | None:
-        """Why a frame of the model's size lies outside the pictures that it was trained for, if it does."""
-        reading = self.look.exposure(frame)
+    def unreadable(self, reading: Reading, margin: float = 1.0) -> str | None:
+        """Why a frame lies outside the pictures that the model was trained for, if it does."""
         is_faint, is_noisy = self.faults(reading, margin).tolist()
         if not is_faint and not is_noisy:
             return None
         murk = "foggy" if reading.veil.mean() > FOG_VEIL else "dark"
-        cause = murk if is_faint or reading.contrast.mean() < 0.5 else "noisy"
+        cause = murk if is_faint or reading.contrast.mean() < MURKY_CONTRAST else "noisy"
         return f"the picture is too {cause} for this model"
 
     def report(self, hypotheses: People, frame: Tensor, min_score: float) -> People:
@@ -174,35 +191,27 @@ class TileDetector(nn.Module):
         planes = F.interpolate(planes, [self.height, self.width], mode="bilinear", antialias=True)
         return planes[0].permute(1, 2, 0)
 
-    def inputs(self, look: Tensor, background: Tensor) -> Tensor:
-        """(rows, columns, channels): all that is computed before the first learned weight."""
-        if self.learned:
-            look = compare(look, background if self.background_cue else look, self.look.restoring)
-        return look.permute(1, 2, 0).contiguous()
-
-    def find(
-        self, look: Tensor, background: Tensor, corners: Tensor | None = None, enabled: Tensor | None = None
-    ) -> People:
-        """The hypotheses, of which those that did not survive score 0.
-
-        When `look` and `background` hold only part of the strip, `corners` (T, 2) says where the tiles'
-        windows are in that part, and `enabled` (T,) which tiles are to be scored.
-        """
-        features = self.layer(self.inputs(look, background)[None])
-        threshold = self.threshold + self.caution * look[0].max() if self.look.restoring else self.threshold
-        return self.decode(features, self.corners if corners is None else corners, threshold, enabled)
+    def find(self, cells: Tensor, background: Tensor) -> People:
+        """The hypotheses, of which those that did not survive score 0."""
+        features = self.layer(self.extractor.inputs(cells, background).permute(1, 2, 0).contiguous()[None])
+        return self.decode(features, self.bank.row_scores(features), self.corners, self.extractor.worst_noise(cells))
 
     def decode(
-        self, features: Tensor, corners: Tensor, threshold: Tensor, enabled: Tensor | None = None
+        self, features: Tensor, row_scores: Tensor, corners: Tensor, noise: Tensor, enabled: Tensor | None = None
     ) -> People:
-        """`find`, from one frame's (1, rows, columns, channels) features."""
-        tiles, valid = self._shortlist(features, corners, enabled)
+        """`find`, from one frame's (1, rows, columns, channels) features, and the bank's `row_scores` of them.
+
+        When those are for only part of the strip, `corners` (T, 2) says where the tiles' windows are in that
+        part, and `enabled` (T,) which tiles are to be scored.
+        """
+        tiles, shared, valid = self._shortlist(row_scores, corners, enabled)
         windows = cut_windows(features, torch.zeros_like(tiles), corners[tiles], self.rows, self.columns)
-        standardised = self.bank.standardised(self.bank(windows, tiles), tiles)
+        windows = self.summary(windows)
+        standardised = self.bank.standardised(self.bank(windows, tiles, shared), tiles)
         boxes, positions = self.regressor(windows, tiles)
         boxes = self.clipped(boxes)
         valid = valid & (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
-        scores = torch.sigmoid(self.slope * (standardised - threshold)) * valid
+        scores = torch.sigmoid(self.slope * (standardised - self.threshold - self.caution * noise)) * valid
         postures, seats = self.bank.postures[tiles], self.seats[tiles]
         shares = self.rivalry(boxes, positions, self.depths[tiles], seats)
         chosen = select(scores, suppression_costs(scores, shares), self.rounds)
@@ -216,20 +225,20 @@ class TileDetector(nn.Module):
         """(N, 4) boxes as they are reported."""
         return torch.minimum(boxes.clamp(min=0), self.limits)
 
-    def _shortlist(self, features: Tensor, corners: Tensor, enabled: Tensor | None) -> tuple[Tensor, Tensor]:
-        """The tiles that are worth their full heads, and which of those are more than padding."""
+    def _shortlist(self, row_scores: Tensor, corners: Tensor, enabled: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        """The tiles that are worth their full heads, their shared scores, and which of those are more than padding."""
         if self.bank.rank == 0:
             tiles = torch.arange(corners.shape[0], device=corners.device)
-            return tiles, tiles >= 0 if enabled is None else enabled
-        scores = self.bank.shared_scores(features, corners)[0]
+            return tiles, self.bank.bias, tiles >= 0 if enabled is None else enabled
+        scores = self.bank.shared_scores(row_scores, corners)[0]
         if enabled is not None:
             scores = torch.where(enabled, scores, -1e4)
-        best, tiles = scores.topk(self.candidates)
+        best, tiles = scores.topk(self.ranks.shape[0])
         # Past the margin the second stage was never trained. Two always stay, so that no tensor is empty.
-        kept = ((best > -1.0) | (torch.arange(self.candidates, device=best.device) < 2)).nonzero()[:, 0]
+        kept = ((best > -1.0) | (self.ranks < 2)).nonzero()[:, 0]
         if not torch.jit.is_scripting():
             torch._check(kept.shape[0] >= 2)
-        return tiles[kept], best[kept] > -1.0
+        return tiles[kept], best[kept], best[kept] > -1.0
 
 
 def surviving(scores: Tensor, min_score: float) -> Tensor:

@@ -1,7 +1,9 @@
-"""What the heads read: HOG, and for the default recipe a small learned layer over it.
+"""All that is computed from a frame before the first learned weight: HOG, colours, and their change.
 
-A look is (channels, rows, columns); the maps made from it are (N, rows, columns, channels).
+A frame's cells are (channels, rows, columns); the maps made from them are (N, rows, columns, channels).
 """
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,40 +11,64 @@ from torch.nn import functional as F
 
 from tiledet.tiles.exposure import Exposure, Reading, at_depth, correction
 from tiledet.tiles.hog import Hog
-from tiledet.tiles.strip import CHUNK, Strip, in_chunks
+from tiledet.tiles.strip import Strip, in_chunks
 
 TONES = 12  # three colours in each quarter of a cell
 CUES = 8
 
 
-class Look(nn.Module):
+class Extractor(nn.Module):
     """A frame as cells of the strip: their HOG and, if `toned`, their colours. Nothing here is learned.
 
     If `restoring`, darkness and fog are taken out first, and a channel in front says how noisy that leaves
     each cell, from 0 to 1.
     """
 
-    def __init__(self, grid: Tensor, size: tuple[int, int], hog: Hog, toned: bool, restoring: bool) -> None:
+    def __init__(
+        self,
+        grid: Tensor,
+        size: tuple[int, int],
+        *,
+        hog: dict[str, Any],
+        toned: bool,
+        restoring: bool,
+        background_cue: bool,
+    ) -> None:
         super().__init__()
-        self.strip, self.hog, self.exposure = Strip(grid, size, hog.cell), hog, Exposure()
-        self.toned, self.restoring = toned, restoring
-        inside = -F.max_pool2d(-self.strip.inside[None].float(), hog.cell)[0]
-        self.inside = nn.Buffer(inside.unflatten(1, (-1, CHUNK // hog.cell)), persistent=False)
+        self.settings: dict[str, Any] = {
+            "hog": hog,
+            "toned": toned,
+            "restoring": restoring,
+            "background_cue": background_cue,
+        }
+        self.hog, self.exposure = Hog(**hog), Exposure()
+        self.strip = Strip(grid, size, self.hog.cell)
+        self.toned, self.restoring, self.background_cue = toned, restoring, background_cue
         self.telling_noise = 20.0  # grey levels, at which the noise channel is a half
 
-    def forward(self, frame: Tensor, chunks: Tensor | None = None) -> Tensor:
-        """(channels, rows, columns), which are 0 outside the frame."""
+    def forward(self, frame: Tensor, reading: Reading | None = None, chunks: Tensor | None = None) -> Tensor:
+        """(channels, rows, columns), which are 0 outside the frame. `reading` is the frame's `exposure`."""
         green, colours = self.strip(frame, chunks)
-        inside = in_chunks(self.inside, chunks)
+        inside = in_chunks(self.strip.inside, chunks)
         channels: list[Tensor] = []
         if self.restoring:
-            green, colours, noise = self._restored(green, colours, self.exposure(frame), chunks)
+            reading = self.exposure(frame) if reading is None else reading
+            green, colours, noise = self._restored(green, colours, reading, chunks)
             channels.append((noise.square() / (noise.square() + self.telling_noise**2) * inside)[None])
         cells = self.hog(_tone(green)[None])[0].permute(2, 0, 1)
         channels.append(cells * inside[: cells.shape[1], : cells.shape[2]])
         if self.toned:
             channels.append(_tone(colours).flatten(0, 1) * inside)
         return torch.cat(channels)
+
+    def inputs(self, cells: Tensor, background: Tensor) -> Tensor:
+        """(channels, rows, columns) for the learned layer or, without one, for the heads."""
+        if not self.toned:
+            return cells
+        return compare(cells, background if self.background_cue else cells, self.restoring)
+
+    def worst_noise(self, cells: Tensor) -> Tensor:
+        return cells[0].max() if self.restoring else cells.new_zeros(())
 
     def _restored(
         self, green: Tensor, colours: Tensor, reading: Reading, chunks: Tensor | None
@@ -70,11 +96,11 @@ def _tone(values: Tensor) -> Tensor:
     return torch.sqrt((values + 8) * (1 / 263))
 
 
-def compare(look: Tensor, background: Tensor, has_noise: bool) -> Tensor:
-    """A toned look's HOG, its difference from the background's, `CUES` of change and colour, and noise."""
-    sizes = [int(has_noise), look.shape[0] - 12 - int(has_noise), 4, 4, 4]
-    noise, hog, red, green, blue = look.split(sizes)
-    _, hog_change, redder, greener, bluer = (look - background).split(sizes)
+def compare(cells: Tensor, background: Tensor, has_noise: bool) -> Tensor:
+    """Toned cells' HOG, its difference from the background's, `CUES` of change and colour, and noise."""
+    sizes = [int(has_noise), cells.shape[0] - 12 - int(has_noise), 4, 4, 4]
+    noise, hog, red, green, blue = cells.split(sizes)
+    _, hog_change, redder, greener, bluer = (cells - background).split(sizes)
     warmth = red - blue
     if has_noise:
         # Noise drowns edges and hues long before it drowns brightness.
@@ -97,48 +123,3 @@ def compare(look: Tensor, background: Tensor, has_noise: bool) -> Tensor:
 
 def _squashed(change: Tensor) -> Tensor:
     return 1.5 * change / (change.abs() + 0.1)
-
-
-class LearnedLayer(nn.Module):
-    """A few narrow convolutions that all tiles share. They halve the rows, since people are tall.
-
-    Before the last of them, a detour of `context` channels at half the resolution tells each cell what lies
-    around its person: who hides whom, and where the head is over the table.
-    """
-
-    def __init__(self, inputs: int, channels: int, depth: int, context: int) -> None:
-        super().__init__()
-        self.stages = nn.ModuleList([_stage(nn.Conv2d(inputs, channels, (2, 1), stride=(2, 1), bias=False))])
-        self.stages.extend(_stage(_square(channels, channels)) for _ in range(depth))
-        self.context = _Context(channels, context) if context else nn.Identity()
-
-    def forward(self, cells: Tensor) -> Tensor:
-        features = cells.permute(0, 3, 1, 2)
-        for index, stage in enumerate(self.stages):
-            features = stage(features)
-            if index == max(len(self.stages) - 2, 0):
-                features = self.context(features)
-        return features.permute(0, 2, 3, 1)
-
-
-class _Context(nn.Module):
-    def __init__(self, channels: int, width: int) -> None:
-        super().__init__()
-        self.stages = nn.Sequential(
-            _stage(nn.Conv2d(channels, width, (3, 2), stride=2, padding=(1, 0), bias=False)),
-            _stage(_square(width, width)),
-            _stage(_square(width, width)),
-            nn.Conv2d(width, channels, 1),
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        return features + F.interpolate(self.stages(features), scale_factor=2.0)[:, :, : features.shape[2]]
-
-
-def _square(inputs: int, outputs: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-
-
-def _stage(convolution: nn.Conv2d) -> nn.Module:
-    stage = nn.Sequential(convolution, nn.BatchNorm2d(convolution.out_channels), nn.ReLU())
-    return stage.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

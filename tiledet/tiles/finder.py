@@ -80,7 +80,7 @@ class Finder:
     def __call__(self, image: np.ndarray) -> Found:
         levels = []
         for scanner, level in zip(self._scanners, self._pyramid(image), strict=True):
-            boxes, scores, angles, postures, _ = scanner.find(scanner.look(level), scanner.background)
+            boxes, scores, angles, postures, _ = scanner.find(scanner.extractor(level), scanner.background)
             boxes = boxes * torch.from_numpy(self._size).repeat(2) / scanner.limits
             levels.append([column[scores >= self._min_score] for column in (boxes, scores, angles, postures)])
         boxes, scores, angles, postures = map(torch.cat, zip(*levels, strict=True))

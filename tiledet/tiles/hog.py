@@ -65,7 +65,7 @@ class FusedHog(Hog):
     """The same, with the convolution written out, which a compiler fuses with the pooling."""
 
     def sizes_across(self, padded: Tensor) -> Tensor:
-        grey, kernels = padded[:, 0, :, :, None], self.across[:, 0].permute(1, 2, 0).contiguous()
+        grey, kernels = padded[:, 0, :, :, None], self.across[:, 0].permute(1, 2, 0).contiguous().clone()
         dx, dy = grey[:, 1:-1, 2:] - grey[:, 1:-1, :-2], grey[:, 2:, 1:-1] - grey[:, :-2, 1:-1]
         return F.avg_pool2d((dx * kernels[1, 2] + dy * kernels[2, 1]).abs().permute(0, 3, 1, 2), self.cell)
 

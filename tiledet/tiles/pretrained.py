@@ -14,7 +14,7 @@ from tiledet.formats.atomic import atomic_path
 from tiledet.tiles.detector import TileDetector
 
 WEIGHTS = Path(__file__).with_name("pretrained.safetensors")
-_SHARED = ("layer.", "bank.templates", "bank.patterns", "bank.pooled", "regressor.", "threshold")
+_SHARED = ("layer.", "summary.", "bank.templates", "bank.patterns", "bank.pooled", "regressor.", "threshold")
 _GEOMETRY = ("size", "window")
 
 
@@ -42,7 +42,7 @@ def start_from_pretrained(detector: TileDetector) -> bool:
     """
     settings, state = read_pretrained()
     own = detector.settings
-    if any(own[name] != settings[name] for name in ("hog", "depth", "restoring", "rank")):
+    if any(own[name] != settings[name] for name in ("hog", "depth", "bounded", "summary", "restoring", "rank")):
         return False
     if any(own[name] < settings[name] for name in ("channels", "context")):
         return False
@@ -62,10 +62,12 @@ def start_from_pretrained(detector: TileDetector) -> bool:
         return F.pad(resized.permute(0, 2, 3, 1), (0, own["channels"] - shape[2])).flatten(1)
 
     bank.templates.copy_(fitted(state["bank.templates"]).view_as(bank.templates))
-    bank.patterns.copy_(fitted(state["bank.patterns"]))
+    summary = {name: state[f"summary.{name}"] for name in detector.summary.state_dict()}
+    detector.summary.load_state_dict(summary | {"reduce.weight": fitted(summary["reduce.weight"])})
+    bank.patterns.copy_(state["bank.patterns"])
     bank.pooled[bank.families] = state["bank.pooled"][bank.postures]
     # Only the corrections to boxes carry over: a scanner's last two are angles, not steps on the floor.
     is_box = torch.arange(6) < 4
-    regressor.weights.copy_(fitted(state["regressor.weights"]) * is_box.repeat(2)[:, None])
+    regressor.weights.copy_(state["regressor.weights"] * is_box.repeat(2)[:, None])
     regressor.bias[bank.families] = state["regressor.bias"][bank.postures] * is_box
     return True

@@ -13,35 +13,42 @@ class Strip(nn.Module):
         grid: (H, W, 2) the frame pixel, x then y, that each strip pixel shows; NaN for none.
         size: the frame's (width, height).
         cell: the side of a HOG cell, in strip pixels.
+
+    Attributes:
+        inside: (rows, chunks, cells of a chunk) 1 for the cells that lie wholly in the frame, and else 0.
     """
 
     def __init__(self, grid: Tensor, size: tuple[int, int], cell: int) -> None:
         super().__init__()
+        grid = grid[: len(grid) // cell * cell]
         grid = nn.functional.pad(grid, [0, 0, 0, -grid.shape[1] % CHUNK], value=torch.nan)
         last = torch.tensor(size) - 1
         inside = ((grid >= -0.5) & (grid <= last + 0.5)).all(-1)
         # Where a strip pixel spans many frame pixels, its four taps spread out to average over them.
         spans = torch.stack([slope.abs() for slope in torch.gradient(grid, dim=(0, 1))]).amax(0)
-        spread = (spans.nan_to_num(1).median(dim=0).values / 2).round().clamp(1, 32)
+        spread = (spans.nan_to_num(1).median(dim=0).values / 2).round().clamp(1, 32).minimum(last)
         points = grid.nan_to_num(0).clamp(min=0).minimum(last)
-        low = (points - (spread - 1) / 2).floor().clamp(min=0).minimum(last - spread).clamp(min=0)
-        high = (low + spread).minimum(last)
+        low = (points - (spread - 1) / 2).floor().clamp(min=0).minimum(last - spread)
         middles = nn.functional.avg_pool2d(points.permute(2, 0, 1), cell // 2).permute(1, 2, 0).round()
         quarters = torch.stack([middles[y::2, x::2] for y in (0, 1) for x in (0, 1)])
+        strides = torch.tensor([3, 3 * size[0]], dtype=torch.int32)
 
-        def offsets(x: Tensor, y: Tensor) -> Tensor:
-            return 3 * (y[..., 1].int() * size[0] + x[..., 0].int())
+        def offsets(pixels: Tensor) -> Tensor:
+            return (pixels.int() * strides).sum(-1, dtype=torch.int32)
 
         def by_chunk(table: Tensor, chunk: int = CHUNK) -> Tensor:
             return nn.Buffer(table.unflatten(-1, (-1, chunk)).contiguous(), persistent=False)
 
-        self.taps = by_chunk(torch.stack([offsets(x, y) + 1 for y in (low, high) for x in (low, high)]))
+        # Rows are grouped by cell, so that code compiled for any height knows that the cells divide it.
+        self.taps = by_chunk(offsets(low).unflatten(0, (-1, cell)) + 1)
+        self.spreads = by_chunk((spread.int() * strides).T)
         # The int16 tables also keep the compiler from vectorising these look-ups, which it does badly.
-        self.fractions = by_chunk(((points - low) / spread * 256).round().short().permute(2, 0, 1))
+        fractions = ((points - low) / spread.clamp(min=1) * 256).round().short()
+        self.fractions = by_chunk(fractions.permute(2, 0, 1).unflatten(1, (-1, cell)))
         self.channels = nn.Buffer(torch.arange(3, dtype=torch.int16).view(3, 1, 1, 1, 1), persistent=False)
-        self.colour_taps = by_chunk(offsets(quarters, quarters), CHUNK // cell)
-        self.inside = nn.Buffer(inside, persistent=False)
-        self.frame_bytes = 3 * size[0] * size[1]
+        self.colour_taps = by_chunk(offsets(quarters), CHUNK // cell)
+        self.inside = by_chunk(-nn.functional.max_pool2d(-inside[None].float(), cell)[0], CHUNK // cell)
+        self.cell_depths = by_chunk(offsets(quarters[0]) / (3 * size[0] * size[1]), CHUNK // cell)
 
     def forward(self, frame: Tensor, chunks: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Sample a (height, width, 3) RGB frame of 0..255, in the listed `chunks` or in all.
@@ -50,18 +57,17 @@ class Strip(nn.Module):
             The green channel (H, W), which stands for brightness at a third of the cost, and the colours
             (3, 4, rows, columns) in the middle of each quarter of each cell.
         """
-        values = frame.reshape(-1)
-        taps, colour_taps = _picked(self.taps, chunks), _picked(self.colour_taps, chunks)
+        values, taps = frame.reshape(-1), _picked(self.taps, chunks)
+        right, below = _picked(self.spreads, chunks).unbind(0)
         across, down = (_picked(self.fractions, chunks).float() * (1 / 256)).unbind(0)
-        top_left, top_right, bottom_left, bottom_right = _take(values, taps).unbind(0)
-        top = top_left + (top_right - top_left) * across
-        bottom = bottom_left + (bottom_right - bottom_left) * across
-        green, colours = top + (bottom - top) * down, _take(values, colour_taps + self.channels)
-        return _joined(green), _joined(colours)
+        top = _blended(_take(values, taps), _take(values, taps + right), across)
+        bottom = _blended(_take(values, taps + below), _take(values, taps + below + right), across)
+        colours = _take(values, _picked(self.colour_taps, chunks) + self.channels)
+        return _joined(_blended(top, bottom, down)).flatten(0, 1), _joined(colours)
 
     def depths(self, chunks: Tensor | None = None) -> Tensor:
         """(rows, columns) how far down the frame each cell lies, from 0 to 1."""
-        return in_chunks(self.colour_taps[0], chunks).float() * (1 / self.frame_bytes)
+        return in_chunks(self.cell_depths, chunks)
 
 
 def in_chunks(table: Tensor, chunks: Tensor | None) -> Tensor:
@@ -81,3 +87,7 @@ def _joined(chunks: Tensor) -> Tensor:
 def _take(values: Tensor, taps: Tensor) -> Tensor:
     # ONNX Runtime does an index_select of single bytes several times more slowly.
     return values.gather(0, taps.flatten()).view_as(taps).float()
+
+
+def _blended(first: Tensor, second: Tensor, share: Tensor) -> Tensor:
+    return first + (second - first) * share

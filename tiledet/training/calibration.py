@@ -11,13 +11,14 @@ from tiledet.evaluation.curve import Curve
 from tiledet.scene.room import Room
 from tiledet.synth.conditions import GRAINS, LOUDEST, Murk, Sensor
 from tiledet.tiles.detector import TileDetector
-from tiledet.training.frames import LEVELS, Batch
+from tiledet.tiles.quantised import as_floats
+from tiledet.training.frames import Batch
 from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
 CUT_SOFTNESS = 0.2  # in logits
-QUIET = 0.2  # the most that a look's noise channel holds by day
+QUIET = 0.2  # the most that the noise channel holds by day
 NIGHTS, NIGHT_SCORE = 30, 0.3  # empty frames that are tried, and the score that they must stay under
 MOST_CAUTION = 0.5  # in standardised scores: more would silence people too
 WALKED_REACH = 1.0  # metres from a walked place at which doubt begins; it is whole at twice that
@@ -29,7 +30,7 @@ def standardise(module: TileModule, frames: Batch) -> None:
     bank, scored = module.detector.bank, []
     for batch in frames.singly()[:400]:
         frame, tiles = (batch.labels == POSITIVE).nonzero(as_tuple=True)
-        scored.append((bank(module.windows(module.features(batch), frame, tiles), tiles), tiles))
+        scored.append((module.scores(module.features(batch), frame, tiles), tiles))
     scores, tiles = map(torch.cat, zip(*scored, strict=True))
     overall = scores.median().nan_to_num(1)
     by_family = pooled_medians(scores, bank.families[tiles], overall.expand(len(bank.pooled)))
@@ -52,8 +53,8 @@ def centre_threshold(module: TileModule, frames: Batch, false_alarm_costs: Seque
 
     The costs are in misses, for each posture. Noisy frames are left out, for `quieten_nights`.
     """
-    is_quiet = frames.inputs[..., -1].flatten(1).amax(1) < QUIET * LEVELS
-    if module.detector.look.restoring and is_quiet.any():
+    is_quiet = as_floats(frames.inputs[..., -1].flatten(1).amax(1)) < QUIET
+    if module.detector.extractor.restoring and is_quiet.any():
         frames = frames.pick(is_quiet)
     curve = module.curve([module.detect(batch) for batch in frames.singly()])
     postures = module.detector.bank.postures[(frames.labels == POSITIVE).nonzero()[:, 1]]
@@ -68,7 +69,7 @@ def quieten_nights(detector: TileDetector, view: np.ndarray, rng: np.random.Gene
 
     Training's frames are full of people, so a shape in the noise is often one. Real nights are mostly empty.
     """
-    if not detector.look.restoring:
+    if not detector.extractor.restoring:
         return
     # Someone who is part of the view must not be silenced.
     allowed = detector.find(detector.background, detector.background)[1].max().clamp(min=NIGHT_SCORE)
@@ -79,9 +80,9 @@ def quieten_nights(detector: TileDetector, view: np.ndarray, rng: np.random.Gene
         night = Sensor(
             sharpness=0, noise=noise, grey=rng.random() < 0.5, murk=Murk(left=(left, left)), grain=grain
         )
-        look = detector.look(torch.from_numpy(night.record(view, rng)))
-        excess = detector.find(look, detector.background)[1].max().logit(1e-4) - allowed.logit(1e-4)
-        needed.append(float(excess / detector.slope / look[0].max().clamp(min=QUIET)))
+        cells = detector.extractor(torch.from_numpy(night.record(view, rng)))
+        excess = detector.find(cells, detector.background)[1].max().logit(1e-4) - allowed.logit(1e-4)
+        needed.append(float(excess / detector.slope / cells[0].max().clamp(min=QUIET)))
     detector.caution.fill_(np.clip(max(needed), 0, MOST_CAUTION))
 
 

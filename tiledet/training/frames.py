@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,25 +14,26 @@ from rich.progress import track
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from tiledet.deploy.compiled import compiled
+from tiledet.deploy.compiled import Compiled, compiled
 from tiledet.synth.composer import Composer, Episode
 from tiledet.synth.shot import Shot
 from tiledet.tiles.detector import TileDetector
-from tiledet.tiles.features import Look
+from tiledet.tiles.features import Extractor
+from tiledet.tiles.steps import Encode
 from tiledet.training.runs import progress_console
 from tiledet.training.targets import Targets
 
 EPISODE = 4  # frames
 SMALLEST_CROWD = 12  # Scenes that hold fewer people get no more frames, so that their time is bounded.
 SLOTS = 128  # for people, so that frames stack
-LEVELS = 48  # Inputs are kept as int8, in steps of 1 / LEVELS.
+
 
 
 class Batch(NamedTuple):
     """N frames. Of the people's `SLOTS`, those in use come first.
 
     Attributes:
-        inputs: (N, rows, columns, channels) int8: `TileDetector.inputs` times `LEVELS`.
+        inputs: (N, rows, columns, channels) uint8: `as_bytes` of `Extractor.inputs`.
         labels, owners: (N, T) as in `Targets`.
         boxes, positions: (N, SLOTS, 4) and (N, SLOTS, 2); NaN in unused slots.
         visible: (N, SLOTS) the share of each person that can be seen.
@@ -61,23 +63,22 @@ class Episodes(Dataset[Batch]):
         self.crowd = max(composer.usual_count, SMALLEST_CROWD)  # people in a frame
         scale = torch.tensor(composer.camera.size) / detector.limits[:2]
         grid = (detector.layout["grid"] + 0.5) * scale - 0.5
-        look = detector.look
-        self._compiled: Callable[[Tensor], Tensor] | None = None
-        self.look = Look(grid, composer.camera.size, look.hog, look.toned, look.restoring)
-        self.look.exposure.adopt(torch.from_numpy(composer.furnishing.background))
+        extractor = Extractor(grid, composer.camera.size, **detector.extractor.settings)
+        extractor.exposure.adopt(torch.from_numpy(composer.furnishing.background))
+        self.exposure, self._step = extractor.exposure, Encode(extractor, in_bytes=True)
+        self._chunks = torch.arange(extractor.strip.inside.shape[1])
 
-    def compile(self) -> None:
-        """Worth its minute when every batch is composed afresh."""
-        self._compiled = compiled(self.look, (torch.from_numpy(self.composer.furnishing.background),))
+    @cached_property
+    def _encode(self) -> Compiled:
+        """It waits for the compiler, so that a run's frames do not depend on when that finishes."""
+        view = torch.from_numpy(self.composer.furnishing.background)
+        (encode,) = compiled([(self._step, (view, self.detector.background, self._chunks))])
+        encode.wait()
+        return encode
 
     def __getstate__(self) -> dict[str, Any]:
-        """Compiled code cannot be pickled, so a worker that is not forked loads it again from the cache."""
-        return vars(self) | {"_compiled": self._compiled is not None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _compiled=None)
-        if state["_compiled"]:
-            self.compile()
+        """A worker that is not forked loads the compiled code again, from the cache."""
+        return {name: value for name, value in vars(self).items() if name != "_encode"}
 
     def episode(self, index: int) -> Episode:
         """Negative indices are for validation, with figures that the others never use."""
@@ -87,18 +88,16 @@ class Episodes(Dataset[Batch]):
     @torch.no_grad()
     def __getitem__(self, index: int) -> Batch:
         frames, episode = [], self.episode(index)
-        look_at = self._compiled or self.look
         background: Tensor = self.detector.background
         if self.detector.background_cue:
-            background = look_at(torch.from_numpy(episode.background))
+            background = self._encode(torch.from_numpy(episode.background), background, self._chunks)[0]
         for shot in episode.shots:
-            look = look_at(torch.from_numpy(shot.image))
-            inputs = (self.detector.inputs(look, background) * LEVELS).round_().clamp_(-127, 127)
+            inputs = self._encode(torch.from_numpy(shot.image), background, self._chunks)[1]
             people = np.full((SLOTS, 7), np.nan, np.float32)
             for row, person, box, visible in zip(people, shot.people, shot.boxes, shot.visible, strict=False):
                 row[:] = *box * self.composer.to_scene, *person.position, visible
             fields = *self.labeller(shot), people[:, :4], people[:, 4:6], people[:, 6]
-            frames.append((inputs.to(torch.int8), *map(torch.from_numpy, fields)))
+            frames.append((inputs, *map(torch.from_numpy, fields)))
         return Batch(*map(torch.stack, zip(*frames, strict=True)))
 
 
@@ -132,8 +131,7 @@ class Frames(L.LightningDataModule):
         self.batch, self.streamed = max(round(batch / crowd), 1), streamed
 
     def setup(self, stage: str) -> None:
-        if self.streamed:
-            self.episodes.compile()
+        self.episodes[0]  # Workers then find the code compiled.
         self.stored = self._compose(range(self.count), "Composing frames")
         self.validation = self._compose(range(-1, -1 - self.validation_count, -1), "Validation")
 

@@ -32,7 +32,7 @@ from tiledet.training.tile_module import TileModule
 log = logging.getLogger(__name__)
 
 SIZE = (344, 192)  # With its margins, a whole number of chunks.
-EPISODES_PER_SCENE = 4
+EPISODES_PER_SCENE = 8
 # Ranges, each with its share of the scenes. People of the wrong size teach it that a part is not a person.
 TILTS = {(1, 10): 0.28, (10, 35): 0.47, (35, 65): 0.14, (65, 90): 0.11}
 ZOOMS = {(0.92, 1.15): 0.84, (1.5, 5): 0.13, (0.5, 0.7): 0.03}
@@ -68,7 +68,7 @@ class _AnyCamera(Episodes):
         if (number := index // EPISODES_PER_SCENE) != self._scene_number:
             rng = np.random.default_rng([self.seed, abs(number), number < 0])
             self._scene_number, self.composer = number, _composer(self._recipe, rng)
-            self.look.exposure.adopt(torch.from_numpy(self.composer.furnishing.background))
+            self.exposure.adopt(torch.from_numpy(self.composer.furnishing.background))
         episode, camera = super().episode(index), self.composer.camera
         shots = [
             replace(shot, people=[replace(each, position=_angles(camera, each)) for each in shot.people])

@@ -17,7 +17,9 @@ from tiledet.formats.truth import Truth
 from tiledet.synth.shot import MIN_VISIBLE, Shot
 from tiledet.tiles.bank import cut_windows, hinge
 from tiledet.tiles.detector import TileDetector, surviving
-from tiledet.training.frames import LEVELS, SLOTS, Batch
+from tiledet.tiles.layer import Summary
+from tiledet.tiles.quantised import as_floats
+from tiledet.training.frames import SLOTS, Batch
 from tiledet.training.optimiser import MuonAdamW
 from tiledet.training.quotas import Quotas
 from tiledet.training.runs import log_picture
@@ -73,8 +75,8 @@ class TileModule(L.LightningModule):
         # Most of a window is its tile's scenery, which would swamp the steps of a head on plain HOG.
         if not self.detector.learned and not self.detector.bank.rank:
             frames = self.trainer.datamodule.stored.inputs  # type: ignore[attr-defined]
-            total = sum((frame.to(self.device).float() for frame in frames), self.centre)
-            self.centre = total[None] / (len(frames) * LEVELS)
+            total = sum((as_floats(frame.to(self.device)) for frame in frames), self.centre)
+            self.centre = total[None] / len(frames)
 
     @torch.no_grad()
     def on_fit_end(self) -> None:
@@ -93,11 +95,18 @@ class TileModule(L.LightningModule):
                 norm.train(is_gathering).momentum = max(0.01, 1 / (self.global_step + 1))
 
     def features(self, batch: Batch) -> Tensor:
-        return self.detector.layer(torch.add(-self.centre, batch.inputs, alpha=1 / LEVELS))
+        return self.detector.layer(as_floats(batch.inputs).sub_(self.centre))
 
     def windows(self, features: Tensor, frames: Tensor, tiles: Tensor) -> Tensor:
         detector = self.detector
-        return cut_windows(features, frames, detector.corners[tiles], detector.rows, detector.columns)
+        windows = cut_windows(features, frames, detector.corners[tiles], detector.rows, detector.columns)
+        return detector.summary(windows)
+
+    def scores(self, features: Tensor, frames: Tensor, tiles: Tensor) -> Tensor:
+        """(K,) the raw scores of `tiles` (K,) in `frames` (K,)."""
+        bank = self.detector.bank
+        shared = bank.shared_scores(bank.row_scores(features), self.detector.corners)[frames, tiles] if bank.rank else None
+        return bank(self.windows(features, frames, tiles), tiles, shared)
 
     def training_step(self, batch: Batch) -> Tensor:
         bank, features, labels = self.detector.bank, self.features(batch), batch.labels
@@ -109,23 +118,15 @@ class TileModule(L.LightningModule):
         chosen = positive | (labels == NEGATIVE)
         weights = torch.where(positive, self._worth(batch).gather(1, batch.owners.long()), chosen) / count
         if bank.rank:
-            shared = bank.shared_scores(features, self.detector.corners)
+            shared = bank.shared_scores(bank.row_scores(features), self.detector.corners)
             losses["first stage"] = (hinge(shared, labels, self.hinge_power) * weights).sum() / 2
             if self.mined is not None:
-                # The full heads train on the tiles that the first stage would hand to them.
-                shortlisted = (shared > -1) & ~positive & (labels != IGNORED)
-                chosen = positive | _best(shared, shortlisted, self.mined * count)
-                # Those are mostly beside people. Untrained on the rest, the heads would score them anyhow.
-                generator = torch.Generator(self.device).manual_seed(
-                    self.global_step
-                )  # The same on resuming.
-                draws = torch.rand(shared.shape, generator=generator, device=self.device)
-                others = shortlisted & (labels == NEGATIVE)
-                chosen |= _best(shared + draws, others, self.mined * count)
+                chosen, weights = self._shortlisted(shared.detach(), labels, weights, self.mined * count)
 
         frames, tiles = chosen.nonzero(as_tuple=True)
         windows, label = self.windows(features, frames, tiles), labels[frames, tiles]
-        scores, people = bank(windows, tiles), frames * SLOTS + batch.owners[frames, tiles]
+        scores = bank(windows, tiles, shared[frames, tiles] if bank.rank else None)
+        people = frames * SLOTS + batch.owners[frames, tiles]
         losses["hinge"] = hinge(scores, label, self.hinge_power) @ weights[frames, tiles]
 
         right, rival = label == POSITIVE, label == RIVAL
@@ -156,6 +157,20 @@ class TileModule(L.LightningModule):
             self.log_dict({f"loss/{name}": value for name, value in losses.items()})
         return torch.stack([*losses.values()]).sum()
 
+    def _shortlisted(self, shared: Tensor, labels: Tensor, weights: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """(N, T) the tiles whose full heads train, of those that the first stage would hand on; and weights.
+
+        They are the positives, the `count` best others, and as many negatives that stand for all the rest.
+        """
+        positive = labels == POSITIVE
+        last = shared.topk(len(self.detector.ranks), sorted=False).values.amin(1, keepdim=True)
+        others = (shared >= last.clamp(min=-1)) & ~positive & (labels != IGNORED)
+        hardest = _best(shared, others, count)
+        rest = others & ~hardest & (labels == NEGATIVE)
+        generator = torch.Generator(self.device).manual_seed(self.global_step)  # The same on resuming.
+        drawn = _best(torch.rand(shared.shape, generator=generator, device=self.device), rest, count)
+        return positive | hardest | drawn, torch.where(drawn, weights * rest.sum() / drawn.sum(), weights)
+
     def _worth(self, batch: Batch) -> Tensor:
         """(N, SLOTS) what each person weighs as a positive."""
         # Insisting on those who can hardly be seen would teach the heads to guess.
@@ -175,7 +190,8 @@ class TileModule(L.LightningModule):
 
     def detect(self, batch: Batch) -> tuple[Detections, Truth]:
         """What is found in the batch's one frame, and what is there."""
-        found = self.detector.decode(self.features(batch), self.detector.corners, self.detector.threshold)
+        detector, features = self.detector, self.features(batch)
+        found = detector.decode(features, detector.bank.row_scores(features), detector.corners, features.new_zeros(()))
         kept = surviving(found[1], 1e-3)
         present = ~batch.boxes[0, :, 0].isnan()
         truth = Truth.of(batch.boxes[0, present].cpu(), ignore=batch.visible[0, present].cpu() < MIN_VISIBLE)
@@ -201,16 +217,19 @@ class TileModule(L.LightningModule):
         self._validated.clear()
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        bank, regressor = self.detector.bank, self.detector.regressor
+        bank, regressor, summary = self.detector.bank, self.detector.regressor, self.detector.summary
+        reducing = [summary.reduce.weight] if isinstance(summary, Summary) else []
         # A wide linear map moves its output much further in one of Adam's steps than a narrow one does.
-        wide = [bank.templates, bank.patterns, regressor.weights]
+        wide = [bank.templates] if reducing else [bank.templates, bank.patterns, regressor.weights]
         # A single tile meets few people, and at the full rate would learn them by heart.
         sparse = [bank.own, bank.bias]
-        narrow = [each for each in self.parameters() if all(each is not other for other in wide + sparse)]
-        rates = [self.learning_rate * share for share in (1 / 6, 1 / 6, 1.5, 1, 1)]
+        listed = {id(each) for each in reducing + wide + sparse}
+        narrow = [each for each in self.parameters() if id(each) not in listed]
+        rates = [self.learning_rate * share for share in (1 / 6, 1 / 6, 0.3, 1.5, 0.5, 1)]
         groups: list[dict[str, Any]] = [
             {"params": wide},
             {"params": sparse},
+            {"params": reducing, "muon": True},
             {"params": [each for each in narrow if each.dim() == 4], "muon": True},
             {"params": [each for each in narrow if each.dim() == 2]},
             {"params": [each for each in narrow if each.dim() == 1], "weight_decay": 0},

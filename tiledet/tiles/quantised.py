@@ -1,0 +1,102 @@
+"""The learned layer and the templates in 8-bit arithmetic, which is two to three times as fast on x86."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from tiledet.tiles.bank import TileBank
+from tiledet.tiles.layer import Context, LearnedLayer
+
+INPUT_STEP, INPUT_ZERO = 1 / 48, 128  # The layer's inputs, which lie within 2 of 0, as bytes.
+# Activations take 7 bits, so that the context's can be added to the others' within a byte.
+CEILING = 6.0
+FEATURE_STEP = CEILING / 127
+# Without VNNI, a processor sums two products of a byte and a weight in 16 bits, where more would overflow.
+LARGEST_WEIGHT = 63
+
+
+def as_bytes(inputs: Tensor) -> Tensor:
+    return (inputs * (1 / INPUT_STEP) + (INPUT_ZERO + 0.5)).clamp(0, 255).to(torch.uint8)
+
+
+def as_floats(inputs: Tensor) -> Tensor:
+    return inputs.float().sub_(INPUT_ZERO).mul_(INPUT_STEP)
+
+
+class ByteConvolution(nn.Module):
+    """A convolution of uint8 images, in which a value is `step` times its byte less `zero`.
+
+    If `bounded`, it goes on through ReLU6 to bytes of `FEATURE_STEP`, and otherwise it gives floats.
+    """
+
+    def __init__(self, convolution: nn.Conv2d, step: float, zero: int, bounded: bool) -> None:
+        super().__init__()
+        self.step, self.bounded = step, bounded
+        self.stride, self.padding = list(convolution.stride), list(convolution.padding)
+        weights = convolution.weight.detach().contiguous()
+        self.scales = nn.Buffer(weights.abs().amax((1, 2, 3)).clamp(min=1e-8) / LARGEST_WEIGHT)
+        self.weights = nn.Buffer((weights / self.scales[:, None, None, None]).round().to(torch.int8))
+        # Only an unpadded convolution has a zero, and there it is a constant in the sum.
+        offset = zero * step * self.scales * self.weights.sum((1, 2, 3))
+        self.bias = nn.Buffer(-offset if convolution.bias is None else convolution.bias.detach() - offset)
+        self._zeros = torch.zeros(len(weights), dtype=torch.long)
+        geometry = self.stride, self.padding, [1, 1], 1
+        packed = torch.ops.onednn.qconv_prepack(self.weights, self.scales, step, 0, *geometry, None)
+        output = (FEATURE_STEP, 0, None, "hardtanh", [0.0, CEILING]) if bounded else (1.0, 0, torch.float, "none", [])
+        self._arguments = step, 0, packed, self.scales, self._zeros, self.bias, *geometry, *output, ""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.ops.onednn.qconv_pointwise.default(images, *self._arguments)
+
+
+def has_fast_bytes(device: torch.device) -> bool:
+    is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
+
+
+def folded(layer: nn.Module) -> nn.Module:
+    """A copy in which each batch normalisation is part of the convolution before it."""
+    layer = deepcopy(layer).eval()
+    for stage in list(layer.modules()):
+        if isinstance(stage, nn.Sequential) and isinstance(stage[1], nn.BatchNorm2d):
+            stage[0], stage[2].inplace = fuse_conv_bn_eval(stage[0], stage[1]), True  # type: ignore[type-var]
+            del stage[1]
+    return layer
+
+
+def quantised(layer: LearnedLayer, kind: type[ByteConvolution] = ByteConvolution) -> nn.Module:
+    """A copy of a bounded layer that takes `as_bytes` of the inputs, and gives bytes of `FEATURE_STEP`."""
+    copy = folded(layer)
+    for stages in [part.stages for part in copy.modules() if isinstance(part, LearnedLayer | Context)]:
+        for index, stage in enumerate(stages):
+            is_first = stages is copy.stages and index == 0
+            step, zero = (INPUT_STEP, INPUT_ZERO) if is_first else (FEATURE_STEP, 0)
+            stages[index] = kind(stage[0], step, zero, bounded=True)
+    return copy
+
+
+class Network(nn.Module):
+    """From (N, rows, columns, channels) inputs to the features and the bank's `row_scores`, both contiguous.
+
+    If `in_bytes`, the inputs and the features are bytes. The weights are those of the moment it is made.
+    """
+
+    def __init__(
+        self, layer: nn.Module, bank: TileBank, in_bytes: bool, kind: type[ByteConvolution] = ByteConvolution
+    ) -> None:
+        super().__init__()
+        self.layer, self._row_scores = folded(layer), bank.row_scores
+        if in_bytes and isinstance(layer, LearnedLayer):
+            self.layer = quantised(layer, kind)
+        if in_bytes and bank.rank:
+            kernels = bank.row_kernels()
+            templates = nn.Conv2d(kernels.shape[1], len(kernels), (1, kernels.shape[3]), bias=False)
+            templates.weight.data = kernels
+            self.templates = kind(templates, FEATURE_STEP, 0, bounded=False)
+            self._row_scores = lambda features: self.templates(features.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.layer(inputs).contiguous()
+        return features, self._row_scores(features).contiguous()
