@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 import warnings
 from pathlib import Path
 
@@ -13,9 +12,6 @@ from tiledet.errors import InputError
 from tiledet.formats.atomic import atomic_path
 from tiledet.scene.scene import Scene
 from tiledet.tiles.detector import TileDetector
-from tiledet.tiles.hog import RectifiedHog, with_hog
-
-OUTPUTS = ["boxes", "scores", "positions", "postures", "seats"]
 
 
 def export(module: nn.Module, scene: Scene | None, path: Path) -> None:
@@ -27,25 +23,10 @@ def export(module: nn.Module, scene: Scene | None, path: Path) -> None:
             torch.jit.save(torch.jit.script(module), content, {"seats.json": seats})
             exported = content.getvalue()
         elif path.suffix.lower() == ".onnx" and isinstance(module, TileDetector):
-            exported = _onnx(module, seats)
+            from tiledet.deploy.onnx_file import onnx_bytes  # Its libraries take a second to import.
+
+            exported = onnx_bytes(module, seats)
         else:
             raise InputError(f"{path}: a model exports to .pt (TorchScript), and a tile model also to .onnx")
     with atomic_path(path) as scratch:
         scratch.write_bytes(exported)
-
-
-def _onnx(module: TileDetector, seats: str) -> bytes:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    frame = torch.zeros(module.height, module.width, 3, dtype=torch.uint8)
-    program = torch.onnx.export(
-        with_hog(module, RectifiedHog).eval(),
-        (frame,),
-        input_names=["frame"],
-        output_names=OUTPUTS,
-        verbose=False,
-    )
-    assert program is not None
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # Stack traces, with the paths of whoever exported.
-    program.model.metadata_props["seats"] = seats
-    return program.model_proto.SerializeToString()

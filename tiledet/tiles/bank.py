@@ -65,7 +65,7 @@ class TileBank(nn.Module):
         columns, outputs = by_row.shape[2], by_row.shape[3]
         first = (corners[:, 1] * columns + corners[:, 0]) * outputs + self.postures * height
         diagonal = first[:, None] + torch.arange(height, device=corners.device) * (columns * outputs + 1)
-        picked = by_row.flatten(1).index_select(1, diagonal.flatten())
+        picked = by_row.flatten(1).gather(1, diagonal.flatten().expand(by_row.shape[0], -1))
         return picked.unflatten(1, (-1, height)).sum(2) + self.bias
 
     def standardised(self, scores: Tensor, tiles: Tensor) -> Tensor:

@@ -13,10 +13,12 @@ from tiledet.tiles.bank import TileBank, cut_windows
 from tiledet.tiles.exposure import Reading
 from tiledet.tiles.features import CUES, Extractor
 from tiledet.tiles.layer import LearnedLayer, Summary
+from tiledet.tiles.quantised import FEATURE_STEP
 from tiledet.tiles.regressor import Regressor
 from tiledet.tiles.rivalry import Rivalry
 from tiledet.tiles.strip import CHUNK
 
+ASPECT_TOLERANCE = 0.01
 FOG_VEIL = 60  # grey levels that black has, over which a faint picture is washed out and not dark
 MURKY_CONTRAST = 0.5  # under which noise is blamed on the darkness or fog that amplifies it
 
@@ -121,6 +123,7 @@ class TileDetector(nn.Module):
         self.regressor = Regressor(layout, summary or math.prod(shape))
         self.rivalry = Rivalry(selection, **rivalry)
         self.rounds, self.agreement, self.slope = rounds, agreement, slope
+        self.feature_step, self.aspect_tolerance = FEATURE_STEP, ASPECT_TOLERANCE  # TorchScript reads no globals.
 
         count = len(layout["postures"])
         shortlist = min(count, max(candidates[0], min(count // 12, candidates[1]))) if rank else count
@@ -150,7 +153,9 @@ class TileDetector(nn.Module):
             raise ValueError("the picture is darker, foggier or noisier than this model was trained for")
         cells = self.extractor(picture, reading)
         boxes, scores, positions, postures, seats = self.find(cells, self.background)
-        return self.report((boxes, scores * ~is_faulty, positions, postures, seats), frame, min_score)
+        size = torch.tensor([frame.shape[1], frame.shape[0]], device=frame.device)
+        hypotheses = boxes, scores * ~is_faulty, positions, postures, seats
+        return self.report(hypotheses, size, torch.tensor(min_score, device=frame.device))
 
     def faults(self, reading: Reading, margin: float = 1.0) -> Tensor:
         """(2,) whether a picture is too faint for this model, and too noisy, with limits `margin` tighter.
@@ -169,11 +174,11 @@ class TileDetector(nn.Module):
         cause = murk if is_faint or reading.contrast.mean() < MURKY_CONTRAST else "noisy"
         return f"the picture is too {cause} for this model"
 
-    def report(self, hypotheses: People, frame: Tensor, min_score: float) -> People:
-        """Those of `find`'s hypotheses that reach `min_score`, in the pixels of `frame`."""
+    def report(self, hypotheses: People, size: Tensor, min_score: Tensor) -> People:
+        """Those of `find`'s hypotheses that reach `min_score`, for a frame whose width and height are `size`."""
         boxes, scores, positions, postures, seats = hypotheses
-        kept = surviving(scores, min_score)
-        scale = torch.tensor([frame.shape[1], frame.shape[0]], device=boxes.device).repeat(2) / self.limits
+        kept = surviving(scores * (scores >= min_score), 0.0)
+        scale = size.repeat(2) / self.limits
         return boxes[kept] * scale, scores[kept], positions[kept], postures[kept], seats[kept]
 
     def fitted(self, frame: Tensor) -> Tensor:
@@ -183,7 +188,7 @@ class TileDetector(nn.Module):
         height, width = frame.shape[0], frame.shape[1]
         if width == self.width and height == self.height:
             return frame
-        if abs(width * self.height / (height * self.width) - 1) > 0.01:
+        if abs(width * self.height / (height * self.width) - 1) > self.aspect_tolerance:
             raise ValueError(
                 f"a {width}x{height} frame lacks the aspect of this camera's {self.width}x{self.height}"
             )
@@ -206,7 +211,7 @@ class TileDetector(nn.Module):
         """
         tiles, shared, valid = self._shortlist(row_scores, corners, enabled)
         windows = cut_windows(features, torch.zeros_like(tiles), corners[tiles], self.rows, self.columns)
-        windows = self.summary(windows)
+        windows = self.summary(windows if windows.is_floating_point() else windows * self.feature_step)
         standardised = self.bank.standardised(self.bank(windows, tiles, shared), tiles)
         boxes, positions = self.regressor(windows, tiles)
         boxes = self.clipped(boxes)

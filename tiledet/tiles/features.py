@@ -74,21 +74,22 @@ class Extractor(nn.Module):
         self, green: Tensor, colours: Tensor, reading: Reading, chunks: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The strip's samples in the empty view's light, and each cell's noise in grey levels."""
-        taken, depths, cell = correction(reading), self.strip.depths(chunks), self.hog.cell
-        # Compiled code stores a clone, where it would otherwise compute these again for every pixel.
-        gain = (1 / at_depth(taken.contrast, depths)).clone()
-        offsets = (at_depth(taken.veil[:, :, None, None], depths) * gain).clone()
+        taken, cell = correction(reading), self.hog.cell
+        gain, offsets = _undoing(taken, in_chunks(self.strip.cell_depths, chunks))
         # A colour is one pixel's, and too noisy in the dark. It takes the brightness of its whole quarter.
         quarters = F.pixel_unshuffle(F.avg_pool2d(green[None, None], cell // 2), 2).clone()
-        colours = (colours - colours[1:2] + quarters) * gain - offsets[:, None]
-        pixel_gain, pixel_offset = _by_pixel(gain, cell), _by_pixel(offsets[1], cell)
-        green = (green.unflatten(0, (-1, cell)) * pixel_gain - pixel_offset).flatten(0, 1)
-        return green.clamp(0, 255), colours.clamp(0, 255), taken.noise * gain
+        # Compiled code stores a clone, where it would otherwise compute these again for every pixel.
+        colours = (colours - colours[1:2] + quarters) * gain.clone() - offsets.clone()[:, None]
+        in_green = Reading(taken.contrast, taken.veil[:, 1:2], taken.noise)
+        pixel_gain, pixel_offsets = _undoing(in_green, in_chunks(self.strip.pixel_depths, chunks))
+        green = green.unflatten(0, (-1, cell)) * pixel_gain.clone()[:, None] - pixel_offsets[0].clone()[:, None]
+        return green.flatten(0, 1).clamp(0, 255), colours.clamp(0, 255), taken.noise * gain
 
 
-def _by_pixel(cells: Tensor, cell: int) -> Tensor:
-    """(rows, columns) to (rows, 1, columns * cell)."""
-    return cells[:, :, None].expand(-1, -1, cell).flatten(1).clone()[:, None]
+def _undoing(reading: Reading, depths: Tensor) -> tuple[Tensor, Tensor]:
+    """The gain, and then the offset for each colour of its veil, that undo a reading at (rows, N) `depths`."""
+    gain = 1 / at_depth(reading.contrast, depths)
+    return gain, at_depth(reading.veil[:, :, None, None], depths) * gain
 
 
 def _tone(values: Tensor) -> Tensor:

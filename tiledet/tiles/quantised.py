@@ -1,6 +1,7 @@
 """The learned layer and the templates in 8-bit arithmetic, which is two to three times as fast on x86."""
 
 from copy import deepcopy
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -25,8 +26,8 @@ def as_floats(inputs: Tensor) -> Tensor:
     return inputs.float().sub_(INPUT_ZERO).mul_(INPUT_STEP)
 
 
-class ByteConvolution(nn.Module):
-    """A convolution of uint8 images, in which a value is `step` times its byte less `zero`.
+class ByteWeights(nn.Module):
+    """A convolution's weights, for uint8 images in which a value is `step` times its byte less `zero`.
 
     If `bounded`, it goes on through ReLU6 to bytes of `FEATURE_STEP`, and otherwise it gives floats.
     """
@@ -34,18 +35,25 @@ class ByteConvolution(nn.Module):
     def __init__(self, convolution: nn.Conv2d, step: float, zero: int, bounded: bool) -> None:
         super().__init__()
         self.step, self.bounded = step, bounded
-        self.stride, self.padding = list(convolution.stride), list(convolution.padding)
+        self.stride, self.padding = list(convolution.stride), [int(each) for each in convolution.padding]
         weights = convolution.weight.detach().contiguous()
-        self.scales = nn.Buffer(weights.abs().amax((1, 2, 3)).clamp(min=1e-8) / LARGEST_WEIGHT)
+        self.scales = nn.Buffer(weights.abs().amax((1, 2, 3)).clamp(min=1e-6) / LARGEST_WEIGHT)
         self.weights = nn.Buffer((weights / self.scales[:, None, None, None]).round().to(torch.int8))
         # Only an unpadded convolution has a zero, and there it is a constant in the sum.
         offset = zero * step * self.scales * self.weights.sum((1, 2, 3))
         self.bias = nn.Buffer(-offset if convolution.bias is None else convolution.bias.detach() - offset)
-        self._zeros = torch.zeros(len(weights), dtype=torch.long)
+
+
+class ByteConvolution(ByteWeights):
+    """Through oneDNN."""
+
+    @cached_property
+    def _arguments(self) -> tuple[object, ...]:
         geometry = self.stride, self.padding, [1, 1], 1
-        packed = torch.ops.onednn.qconv_prepack(self.weights, self.scales, step, 0, *geometry, None)
-        output = (FEATURE_STEP, 0, None, "hardtanh", [0.0, CEILING]) if bounded else (1.0, 0, torch.float, "none", [])
-        self._arguments = step, 0, packed, self.scales, self._zeros, self.bias, *geometry, *output, ""
+        packed = torch.ops.onednn.qconv_prepack(self.weights, self.scales, self.step, 0, *geometry, None)
+        weights = packed, self.scales, torch.zeros(len(self.weights), dtype=torch.long), self.bias
+        as_features, as_scores = (FEATURE_STEP, 0, None, "hardtanh", [0.0, CEILING]), (1.0, 0, torch.float, "none", [])
+        return self.step, 0, *weights, *geometry, *(as_features if self.bounded else as_scores), ""
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.ops.onednn.qconv_pointwise.default(images, *self._arguments)
@@ -66,7 +74,7 @@ def folded(layer: nn.Module) -> nn.Module:
     return layer
 
 
-def quantised(layer: LearnedLayer, kind: type[ByteConvolution] = ByteConvolution) -> nn.Module:
+def quantised(layer: LearnedLayer, kind: type[ByteWeights]) -> nn.Module:
     """A copy of a bounded layer that takes `as_bytes` of the inputs, and gives bytes of `FEATURE_STEP`."""
     copy = folded(layer)
     for stages in [part.stages for part in copy.modules() if isinstance(part, LearnedLayer | Context)]:
@@ -80,17 +88,15 @@ def quantised(layer: LearnedLayer, kind: type[ByteConvolution] = ByteConvolution
 class Network(nn.Module):
     """From (N, rows, columns, channels) inputs to the features and the bank's `row_scores`, both contiguous.
 
-    If `in_bytes`, the inputs and the features are bytes. The weights are those of the moment it is made.
+    With a `kind` of convolution, the inputs and the features are bytes. The weights are those of the moment it is made.
     """
 
-    def __init__(
-        self, layer: nn.Module, bank: TileBank, in_bytes: bool, kind: type[ByteConvolution] = ByteConvolution
-    ) -> None:
+    def __init__(self, layer: nn.Module, bank: TileBank, kind: type[ByteWeights] | None) -> None:
         super().__init__()
         self.layer, self._row_scores = folded(layer), bank.row_scores
-        if in_bytes and isinstance(layer, LearnedLayer):
+        if kind and isinstance(layer, LearnedLayer):
             self.layer = quantised(layer, kind)
-        if in_bytes and bank.rank:
+        if kind and bank.rank:
             kernels = bank.row_kernels()
             templates = nn.Conv2d(kernels.shape[1], len(kernels), (1, kernels.shape[3]), bias=False)
             templates.weight.data = kernels

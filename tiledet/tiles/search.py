@@ -12,7 +12,7 @@ from tiledet.errors import Unreadable
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.exposure import Reading, correction, restored
 from tiledet.tiles.features import TONES
-from tiledet.tiles.quantised import Network, has_fast_bytes
+from tiledet.tiles.quantised import ByteConvolution, Network, has_fast_bytes
 from tiledet.tiles.steps import Decode, Encode, Step
 
 # The strip is searched in multiples of this many chunks, since the convolutions' library builds and keeps
@@ -115,7 +115,7 @@ class TileSearch:
         self._everywhere = self._part(np.arange(self._chunk_count), np.ones(len(columns), bool))
 
         in_bytes = bool(compiler) and detector.settings["bounded"] and has_fast_bytes(self._device)
-        self._network = Network(detector.layer, detector.bank, in_bytes)
+        self._network = Network(detector.layer, detector.bank, ByteConvolution if in_bytes else None)
         encode, decode = Encode(detector.extractor, in_bytes), Decode(detector)
         self.steps: Sequence[Callable[..., Sequence[Tensor]]] = encode, decode
         if compiler:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from tiledet.tiles.detector import People, TileDetector
 from tiledet.tiles.features import Extractor
-from tiledet.tiles.quantised import FEATURE_STEP, as_bytes
+from tiledet.tiles.quantised import as_bytes
 from tiledet.tiles.strip import in_chunks
 
 
@@ -39,6 +39,7 @@ class Encode(Step):
         "extractor.strip.colour_taps": (1, 2),
         "extractor.strip.inside": (0, 1),
         "extractor.strip.cell_depths": (0, 1),
+        "extractor.strip.pixel_depths": (0, 1),
     }
 
     def __init__(self, extractor: Extractor, in_bytes: bool) -> None:
@@ -46,8 +47,8 @@ class Encode(Step):
         self.extractor, self.in_bytes = extractor, in_bytes
         self.settings = extractor.settings | {"in_bytes": in_bytes}
 
-    def forward(self, frame: Tensor, background: Tensor, chunks: Tensor) -> tuple[Tensor, ...]:
-        """The cells of the rising `chunks` (N,), the inputs, the worst noise, and the fields of a `Reading`.
+    def forward(self, frame: Tensor, background: Tensor, chunks: Tensor | None) -> tuple[Tensor, ...]:
+        """The cells of the rising `chunks` (N,) or of all, the inputs, the worst noise, and the fields of a `Reading`.
 
         Args:
             frame: (H, W, 3) uint8, of the extractor's size.
@@ -59,8 +60,10 @@ class Encode(Step):
         if extractor.toned:
             background = in_chunks(background.unflatten(2, extractor.strip.inside.shape[1:]), chunks)
         inputs = extractor.inputs(cells, background)
-        if self.in_bytes:  # The way through int16 keeps the compiler from a slow transposition of vectors.
-            inputs = as_bytes(inputs).clone().short().byte()
+        if self.in_bytes:
+            inputs = as_bytes(inputs)
+        if self.in_bytes and not torch.onnx.is_in_onnx_export():
+            inputs = inputs.clone().short().byte()  # This keeps the compiler from a slow transposition of vectors.
         return cells, inputs.permute(1, 2, 0).contiguous(), extractor.worst_noise(cells), *reading
 
 
@@ -90,8 +93,6 @@ class Decode(Step):
     ) -> People:
         """`places` says where in `features` each chunk of the strip is, if it holds `enabled` (T,) tiles."""
         detector, per_chunk = self.detector, self.detector.columns_per_chunk
-        if not features.is_floating_point():
-            features = features * FEATURE_STEP
         columns, rows = detector.corners.unbind(1)
         columns = places[columns // per_chunk] * per_chunk + columns % per_chunk
         corners = torch.stack([columns * enabled, rows], dim=1)

@@ -16,6 +16,8 @@ class Strip(nn.Module):
 
     Attributes:
         inside: (rows, chunks, cells of a chunk) 1 for the cells that lie wholly in the frame, and else 0.
+        cell_depths, pixel_depths: (rows, chunks, cells or pixels of a chunk) how far down the frame each cell
+            lies, from 0 to 1.
     """
 
     def __init__(self, grid: Tensor, size: tuple[int, int], cell: int) -> None:
@@ -49,6 +51,7 @@ class Strip(nn.Module):
         self.colour_taps = by_chunk(offsets(quarters), CHUNK // cell)
         self.inside = by_chunk(-nn.functional.max_pool2d(-inside[None].float(), cell)[0], CHUNK // cell)
         self.cell_depths = by_chunk(offsets(quarters[0]) / (3 * size[0] * size[1]), CHUNK // cell)
+        self.pixel_depths = nn.Buffer(self.cell_depths.repeat_interleave(cell, dim=2), persistent=False)
 
     def forward(self, frame: Tensor, chunks: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Sample a (height, width, 3) RGB frame of 0..255, in the listed `chunks` or in all.
@@ -64,10 +67,6 @@ class Strip(nn.Module):
         bottom = _blended(_take(values, taps + below), _take(values, taps + below + right), across)
         colours = _take(values, _picked(self.colour_taps, chunks) + self.channels)
         return _joined(_blended(top, bottom, down)).flatten(0, 1), _joined(colours)
-
-    def depths(self, chunks: Tensor | None = None) -> Tensor:
-        """(rows, columns) how far down the frame each cell lies, from 0 to 1."""
-        return in_chunks(self.cell_depths, chunks)
 
 
 def in_chunks(table: Tensor, chunks: Tensor | None) -> Tensor:
