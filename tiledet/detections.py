@@ -83,9 +83,21 @@ class Detections:
     def at_least(self, score: float) -> Detections:
         """Those who reach a score. For so few rows this is several times as fast as indexing."""
         kept = self.scores.numpy(force=True) >= score
+        if kept.all():
+            return self
         columns = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
         columns = {name: torch.from_numpy(value.numpy(force=True)[kept]) for name, value in columns.items()}
         return Detections(**columns, seat_ids=self.seat_ids)
+
+    def boxes_from(self, score: float) -> np.ndarray:
+        """(M, 4) the boxes of those who reach a score."""
+        return self.boxes.numpy(force=True)[self.scores.numpy(force=True) >= score]
+
+    def resized(self, size: tuple[int, int], to: tuple[int, int]) -> Detections:
+        """With boxes that were in a picture of `size`, width and height, in the same picture at another."""
+        if size == to:
+            return self
+        return replace(self, boxes=self.boxes * (torch.tensor(to) / torch.tensor(size)).repeat(2))
 
     @property
     def posture_names(self) -> list[str | None]:

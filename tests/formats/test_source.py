@@ -42,7 +42,7 @@ def test_a_recording_is_decoded_a_little_ahead_until_it_is_closed_or_dropped(is_
 
 def test_only_the_live_frame_that_is_taken_is_converted():
     converted = []
-    frames = [LiveFrame(n, n, lambda n=n: converted.append(n) or IMAGE) for n in range(1, 101)]
+    frames = [LiveFrame(n, n, lambda n=n: converted.append(n) or (IMAGE, None)) for n in range(1, 101)]
     source = Scripted([Online(0), *frames[:50], Offline(50, "gone"), Online(51), *frames[50:]])
     with source.events() as events:
         assert next(events) == Online(0)

@@ -64,7 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="give COCO results this truth file's image and category ids",
     )
     parser.add_argument("--device", default="cpu", metavar="D", help="cpu (default), cuda, cuda:1, ...")
-    parser.add_argument("--eager", action="store_true", help="skip compiling: starts sooner, runs slower")
+    parser.add_argument("--eager", action="store_true", help="run the plain float model, which is slower")
 
 
 def run(args: Namespace) -> None:
@@ -74,7 +74,7 @@ def run(args: Namespace) -> None:
     _check_output(args, source)
     coco_ids = args.coco_ids and CocoIds.of(args.coco_ids, source.files)
 
-    # Compiling costs more than it saves on a single image.
+    # A single image is not worth starting the compiler for.
     compiled = source.is_sequence and not args.eager
     detector = tiledet.load(args.model, min_score=args.min_score, device=args.device, compiled=compiled)
     is_filmed = args.output.suffix.lower() == ".mp4"  # whose trails and totals need tracks
@@ -82,7 +82,7 @@ def run(args: Namespace) -> None:
     stream = detector.stream(track=args.track or is_filmed) if remembers else None
 
     if args.output.suffix.lower() in RESULT_SUFFIXES:
-        writer = _results(args.output, coco_ids)
+        writer, source.useful_size = _results(args.output, coco_ids), detector.scene and detector.scene.camera.size
     else:
         writer = _pictures(args.output, source, _scene_to_draw(detector, args))
     frames, found, failure = 0, 0, None
@@ -157,7 +157,7 @@ def _results(path: Path, coco_ids: CocoIds | None) -> Iterator[Write]:
 
         def write(frame: Frame, people: Detections | None) -> None:
             if people is not None:
-                append(FrameResult(frame.number, frame.time, frame.size, people))
+                append(FrameResult.of(frame, people))
 
         yield write
 

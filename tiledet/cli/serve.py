@@ -39,7 +39,7 @@ def run(args: Namespace) -> None:
     try:
         _serve(args)
     except KeyboardInterrupt:  # Ctrl-C or SIGTERM, which is how a service ends
-        # All is saved by now. Python's usual exit would abort if a thread were still compiling a model.
+        # All is saved by now. Python's usual exit would abort if a thread were still inside torch or OpenCV.
         os._exit(0)
 
 

@@ -3,7 +3,7 @@
 import ssl
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -21,7 +21,7 @@ from tiledet.errors import InputError
 from tiledet.formats.address import HIDDEN, public_name, stream_url
 from tiledet.formats.certificates import Trust
 from tiledet.formats.images import IMAGE_SUFFIXES, square_width
-from tiledet.formats.source import Frame, LiveFrame, Offline, Online, Reading, Source
+from tiledet.formats.source import Converter, Frame, LiveFrame, Offline, Online, Reading, Source
 from tiledet.formats.video import DEMUXER_OPTIONS, USUAL_FPS, Video
 
 TIMEOUT = 5.0  # s without an answer, or without video
@@ -44,8 +44,6 @@ NETWORK_OPTIONS = DEMUXER_OPTIONS | {
 warnings.filterwarnings("ignore", category=av.error.UnusedOptionWarning, module=__name__)
 
 __all__ = ["CameraFeed", "Offline", "Online"]
-
-Picture = Callable[[], np.ndarray]  # converts it to RGB
 
 
 class CameraFeed(Source):
@@ -139,14 +137,14 @@ class CameraFeed(Source):
         is_secure_hls = url.startswith("https") and urlsplit(url).path.lower().endswith(".m3u8")
         io_open = fetch if is_secure_hls else None
         with av.open(url, container_options=options, timeout=self._timeout, io_open=io_open) as container:
-            yield Video(container, self.name, self._pixel_aspect, self._timeout)
+            yield Video(container, self, self._pixel_aspect, self._timeout)
 
-    def _local_pictures(self, index: int) -> Iterator[Picture]:
+    def _local_pictures(self, index: int) -> Iterator[Converter]:
         """Through OpenCV, since FFmpeg has no numbering of cameras that holds on every system."""
 
-        def to_rgb(bgr: np.ndarray) -> np.ndarray:
+        def to_rgb(bgr: np.ndarray) -> tuple[np.ndarray, None]:
             size = square_width(bgr.shape[1], self._pixel_aspect or 1), bgr.shape[0]
-            return cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), size)
+            return cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), size), None
 
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # or it complains at each retry
         camera = cv2.VideoCapture(index)
@@ -183,7 +181,7 @@ class _Run:
         self.is_recording = False
         self._start, self._time = monotonic(), 0.0
 
-    def live(self, pictures: Iterable[Picture]) -> Iterator[Reading]:
+    def live(self, pictures: Iterable[Converter]) -> Iterator[Reading]:
         for picture in pictures:
             yield from self._give(LiveFrame(self.number + 1, monotonic() - self._start, picture))
 
@@ -215,7 +213,7 @@ class _NoKeyFrame(TimeoutError):
     """Video comes, but nothing that can be decoded."""
 
 
-def _live_pictures(video: Video, stop: threading.Event) -> Iterator[Picture]:
+def _live_pictures(video: Video, stop: threading.Event) -> Iterator[Converter]:
     """The pictures from the first key frame on: those before it would be grey or smeared."""
     has_key_frame, deadline = False, monotonic() + KEY_FRAME_WAIT
     for packet in video.packets():

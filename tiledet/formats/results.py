@@ -20,6 +20,7 @@ from tiledet.formats import coco, records
 from tiledet.formats.atomic import atomic_path
 from tiledet.formats.mot import MotRow
 from tiledet.formats.records import FrameNumber, Number, Posture, TextCell, Whole
+from tiledet.formats.source import Frame
 from tiledet.formats.text import read_text
 
 
@@ -31,6 +32,12 @@ class FrameResult:
     time: float | None
     size: tuple[int, int] | None
     people: Detections
+
+    @classmethod
+    def of(cls, frame: Frame, people: Detections) -> "FrameResult":
+        """For `people` in the frame's image, with boxes in the pixels that its source has."""
+        size = frame.source_size or frame.size
+        return cls(frame.number, frame.time, size, people.resized(frame.size, size))
 
 
 Write = Callable[[FrameResult], object]

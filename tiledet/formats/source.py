@@ -20,16 +20,23 @@ from tiledet.errors import InputError
 READ_AHEAD = 4  # frames of a recording
 EXIT_WAIT = 1.0  # s that Python's exit waits for the decoding threads, in all
 
+# Gives the last two fields of a `Frame`.
+Converter = Callable[[], tuple[np.ndarray, tuple[int, int] | None]]
+
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A picture as RGB uint8 (H, W, 3), its place in the source (from 1) and its time in seconds."""
+    """A picture as RGB uint8 (H, W, 3), its place in the source (from 1) and its time in seconds.
+
+    `source_size` is the (width, height) that the picture had, if `Source.useful_size` has made it smaller.
+    """
 
     number: int
     time: float
     image: np.ndarray
+    source_size: tuple[int, int] | None = None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -58,10 +65,10 @@ class LiveFrame:
 
     number: int
     time: float
-    to_rgb: Callable[[], np.ndarray]
+    to_rgb: Converter
 
     def converted(self) -> Frame:
-        return Frame(self.number, self.time, self.to_rgb())
+        return Frame(self.number, self.time, *self.to_rgb())
 
 
 Reading = Frame | LiveFrame | Offline | Online
@@ -76,6 +83,8 @@ class Source(ABC):
         length: the number of frames that the source announces, if it does.
         files: the files that are read, which no output may replace.
         is_live: whether it comes from a camera or over the network, so that it may never end.
+        useful_size: a reader may set the (width, height) past which it has no use for pixels. Larger video of
+            that aspect is then shrunk as it is converted to RGB, which takes a fraction of the time.
     """
 
     name: str
@@ -83,6 +92,7 @@ class Source(ABC):
     length: int | None = None
     files: tuple[Path, ...] = ()
     is_live: bool = False
+    useful_size: tuple[int, int] | None = None
 
     @property
     def is_sequence(self) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
@@ -14,8 +14,8 @@ from av.format import Flags
 from av.video.reformatter import VideoReformatter
 
 from tiledet.errors import InputError
-from tiledet.formats.images import check_frame_size, square_width
-from tiledet.formats.source import Frame, Offline, Online, Source
+from tiledet.formats.images import check_frame_size, has_same_aspect, square_width
+from tiledet.formats.source import Converter, Frame, Offline, Online, Source
 from tiledet.formats.timeline import Timeline
 
 # Stamps that FFmpeg makes up come out of order, and making them holds a live stream's packets back.
@@ -34,8 +34,9 @@ class Video:
     """The video in an open container. With a `timeout` (s), the container is a network connection."""
 
     def __init__(
-        self, container: InputContainer, name: str, pixel_aspect: float | None, timeout: float | None = None
+        self, container: InputContainer, source: Source, pixel_aspect: float | None, timeout: float | None = None
     ) -> None:
+        name, self._useful_size = source.name, source.useful_size
         stream = container.streams.best("video")
         # FFmpeg would play a text file, with a codec that it calls "ansi".
         if not isinstance(stream, av.VideoStream) or not stream.cctx or stream.cctx.name == "ansi":
@@ -108,17 +109,21 @@ class Video:
             except av.FFmpegError:
                 yield None
 
-    def converter(self, picture: av.VideoFrame) -> Callable[[], np.ndarray]:
+    def converter(self, picture: av.VideoFrame) -> Converter:
         """A function that gives the picture upright, in square RGB pixels, even after the video is closed."""
         tag = self.stream.sample_aspect_ratio or self.stream.cctx.sample_aspect_ratio
         width = square_width(picture.width, self._pixel_aspect or float(tag or 1))
         check_frame_size(self.name, width, picture.height)
 
-        def to_rgb() -> np.ndarray:
-            rgb = self._reformatter.reformat(
-                picture, width, format="rgb24", interpolation="BICUBIC", threads=1
-            )
-            return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), round(picture.rotation / 90)))
+        turns = round(picture.rotation / 90)
+        order = -1 if turns % 2 else 1  # of width and height, from as it is stored to upright
+        size, useful = (width, picture.height)[::order], self._useful_size
+        wanted = useful if useful and useful[0] < size[0] and has_same_aspect(useful, size) else size
+
+        def to_rgb() -> tuple[np.ndarray, tuple[int, int] | None]:
+            method = "BICUBIC" if wanted == size else "BILINEAR"
+            rgb = self._reformatter.reformat(picture, *wanted[::order], "rgb24", interpolation=method, threads=1)
+            return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), turns)), None if wanted == size else size
 
         return to_rgb
 
@@ -143,7 +148,7 @@ class Video:
             elif not outage and timeline.time - before > 1.5 * timeline.usual_step:
                 skips.append(number)
             number, lost = number + lost + 1, 0
-            yield Frame(number, (number - 1) / fps if fps else timeline.time, self.converter(picture)())
+            yield Frame(number, (number - 1) / fps if fps else timeline.time, *self.converter(picture)())
         if number == 0:
             raise InputError(f"{self.name}: none of the video's frames can be decoded")
         if lost or self._ends_early():
@@ -184,7 +189,7 @@ class VideoFile(Source):
     def _open(self) -> Iterator[Video]:
         try:
             with av.open(self.files[0], container_options=DEMUXER_OPTIONS) as container:
-                yield Video(container, self.name, self._pixel_aspect)
+                yield Video(container, self, self._pixel_aspect)
         except PermissionError:
             raise
         except av.FFmpegError as error:

@@ -61,7 +61,7 @@ class Background:
         is_relit = np.count_nonzero(changed & free) > settings.relit_share * np.count_nonzero(free)
         if is_relit:
             # Patches of new light look a little like people, and if they were spared would stay.
-            covered = self._covered(people.at_least(DEFAULT_MIN_SCORE).boxes.numpy())
+            covered = self._covered(people.boxes_from(DEFAULT_MIN_SCORE))
             free = open_before & ~covered
         self._was_covered = covered
         # One noisy frame says little, and people in it score low enough to be taken in with it.

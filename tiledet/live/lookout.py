@@ -84,7 +84,7 @@ class Lookout:
         except (CameraMoved, Unreadable) as error:
             self._boxes = self._boxes[:0]
             return None, Health("moved" if isinstance(error, CameraMoved) else "offline", str(error))
-        self._boxes = people.boxes.numpy()[people.scores.numpy() >= DEFAULT_MIN_SCORE]
+        self._boxes = people.boxes_from(DEFAULT_MIN_SCORE)
         obstruction = self._coverage.obstruction
         return people, Health("blocked", obstruction) if obstruction else Health("online")
 

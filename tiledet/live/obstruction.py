@@ -71,7 +71,7 @@ class Obstruction:
 
     def _shows_people(self, image: np.ndarray, lost: np.ndarray) -> bool:
         settings = self._settings
-        boxes = self._search(image).people.at_least(settings.sure).boxes.numpy()
+        boxes = self._search(image).people.boxes_from(settings.sure)
         within = (self._patches_of(box[None], lost.shape) for box in boxes)
         is_seen = any(patches.any() and lost[patches].all() for patches in within)
         self._sightings = settings.forgetting * self._sightings + is_seen

@@ -48,7 +48,7 @@ class Scheduler:
         self._background = Background(search) if search.uses_empty else None
         self.coverage = self._inspection.coverage
         self._phase, self._fault = Phase.START, InputError()
-        self._suspects = Detections.nobody()
+        self._people = Detections.nobody()  # in the last frame, the weak ones too
         self._time = self._swept_at = self._inspected_at = -np.inf
         self._frames_since_sweep = 0
 
@@ -68,8 +68,12 @@ class Scheduler:
             self._phase = Phase.SWEEP if is_due else Phase.GATED
         else:
             people, self._phase = self._sweep(image), Phase.GATED
-        self._suspects = people.at_least(self._schedule.suspect_score)
+        self._people = people
         return in_frame(people.at_least(self._min_score), self._inspection.view)
+
+    @property
+    def _suspects(self) -> np.ndarray:
+        return self._people.boxes_from(self._schedule.suspect_score)
 
     def _is_due(self) -> bool:
         seconds, frames = self._schedule.seconds, self._schedule.frames
@@ -83,11 +87,11 @@ class Scheduler:
 
     def _inspect(self, frame: np.ndarray, step: float) -> np.ndarray:
         self._inspected_at = self._time
-        people = self._suspects.at_least(DEFAULT_MIN_SCORE).boxes.numpy()
+        people = self._people.boxes_from(DEFAULT_MIN_SCORE)
         try:
             image = self._inspection(frame, people, self._time, step if step < np.inf else 0)
         except InputError as fault:
-            self._phase, self._fault, self._suspects = Phase.BLIND, fault, Detections.nobody()
+            self._phase, self._fault, self._people = Phase.BLIND, fault, Detections.nobody()
             raise
         self._gate.light = self._inspection.light
         if self._phase is Phase.BLIND:
@@ -97,7 +101,7 @@ class Scheduler:
     def _search_changes(self, image: np.ndarray, step: float) -> Detections:
         # In frames that far apart, whoever the gate overlooked would be missing for too long.
         is_gated = step < self._schedule.gated_step
-        enabled = self._gate(image, self._suspects.boxes.numpy()) if is_gated else None
+        enabled = self._gate(image, self._suspects) if is_gated else None
         return self._search(image, self._background.cells if self._background else None, enabled).people
 
     def _sweep(self, image: np.ndarray) -> Detections:
@@ -105,7 +109,7 @@ class Scheduler:
         self._swept_at, self._frames_since_sweep = self._time, 0
         if self._phase is Phase.START:
             elapsed = self._schedule.seconds  # else the empty view would take in whoever this frame misses
-            self._gate(image, self._suspects.boxes.numpy())  # It sees nothing in its first frame.
+            self._gate(image, self._suspects)  # It sees nothing in its first frame.
         if self._background is None:
             return self._search(image).people
         people, cells = self._search(image, self._background.cells)

@@ -38,6 +38,6 @@ def watch(
         changes = occupancy.update(people, item.time, Sight.of([lookout]))
         if summary:
             summary.add(people, item.time)
-        found = as_json(FrameResult(item.number, item.time, item.size, people))
+        found = as_json(FrameResult.of(item, people))
         del found["time"]
         yield from [*news, event("people", item.time, count=occupancy.count, **found), *changes]

@@ -60,7 +60,7 @@ class Service:
             self._spawn(lambda: self._keep_publishing(bridge))
         self._spawn(self._keep_writing)
         self._spawn(self._keep_counting)
-        self._spawn(self._keep_reloading, is_awaited=False)  # It may be compiling a model.
+        self._spawn(self._keep_reloading, is_awaited=False)  # It may be loading a model.
         at_close.callback(self.run.close)
 
     def wait(self) -> None:

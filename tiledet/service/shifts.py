@@ -7,6 +7,9 @@ from threading import Event, Semaphore, Thread
 from time import monotonic
 from typing import TypeAlias
 
+import cv2
+import torch
+
 from tiledet.errors import InputError
 from tiledet.formats.address import hide_passwords
 from tiledet.formats.source import Events, Frame, Offline, Online
@@ -82,6 +85,9 @@ class Shift(Thread):
         self.join(LAST_WAIT)
 
     def run(self) -> None:
+        # The cameras keep the cores busy. Threads that helped one would spin while waiting for its next frame.
+        torch.set_num_threads(1)
+        cv2.setNumThreads(0)
         while not self._clock.stopped.is_set():
             try:
                 if not self._stations[self._entry.id].is_loaded:
@@ -102,7 +108,8 @@ class Shift(Thread):
 
     def _watch(self) -> None:
         """Read the source to its end, if it has one."""
-        clock, source, floor = self._clock, source_of(self._entry), self._entry.floor
+        clock, floor = self._clock, self._entry.floor
+        source = source_of(self._entry, self._stations[self._entry.id].scene)
         start = clock.now() if source.is_live else 0.0
         if not source.is_live and self._unattended:
             clock.durations[floor] = max((source.length or 1) / source.fps, clock.durations.get(floor, 0))

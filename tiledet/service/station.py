@@ -88,6 +88,9 @@ class Station:
         return self.judges(points) & self.scene.camera.sees(waists)
 
 
-def source_of(entry: CameraEntry) -> Source:
+def source_of(entry: CameraEntry, scene: Scene | None = None) -> Source:
+    """The camera's frames, no larger than a model of the `scene` has use for."""
     address = entry.source.get_secret_value()
-    return open_source(address, entry.fps, pixel_aspect=entry.pixel_aspect, trust=entry.trust)
+    source = open_source(address, entry.fps, pixel_aspect=entry.pixel_aspect, trust=entry.trust)
+    source.useful_size = scene and scene.camera.size
+    return source

@@ -168,7 +168,7 @@ class TileSearch:
 
     def _chunks(self, enabled: np.ndarray) -> np.ndarray:
         needed = np.zeros(self._chunk_count, bool)
-        needed[self._chunks_of_tiles[enabled]] = True
+        needed[self._chunks_of_tiles.compress(enabled, axis=0)] = True
         needed[np.flatnonzero(~needed)[: -needed.sum() % CHUNK_STEP]] = True
         return np.flatnonzero(needed)
 
