@@ -27,7 +27,15 @@ def own_cache(tmp_path_factory):
     folder.mkdir(parents=True, exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TILEDET_CACHE", str(folder))
+        patch.setenv("CXX", "no-compiler")  # Each recipe would cost a minute; see `with_compiler`.
         yield folder
+
+
+@pytest.fixture
+def with_compiler(own_cache, monkeypatch):
+    """A cache apart, so that what is compiled here cannot change another test's results."""
+    monkeypatch.setenv("TILEDET_CACHE", str(own_cache / "with compiler"))
+    monkeypatch.delenv("CXX")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """`align` and `watch SITE` on a real model, which stands for two cameras."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,8 +18,7 @@ CAMERAS = """cameras:
 
 
 @pytest.fixture
-def site(tmp_path, model, shots, monkeypatch):
-    monkeypatch.setattr("tiledet.deploy.detector.compiling", SimpleNamespace(compiled=None))
+def site(tmp_path, model, shots):
     for number, shot in enumerate(shots[:3]):
         write_image(tmp_path / f"frames/{number}.png", shot.image)
     (tmp_path / "site.yaml").write_text(CAMERAS.format(model))

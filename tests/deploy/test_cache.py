@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import shutil
 
 import pytest
 import torch
@@ -9,13 +10,16 @@ from torch import nn
 
 from tiledet.deploy import compiled as compiling
 from tiledet.tiles.hog import FusedHog, Hog, RectifiedHog, with_hog
+from tiledet.tiles.steps import Step
 
 EXAMPLE = (torch.ones(2),)
 
 
-class Runner:
-    def run(self, inputs):
-        return [inputs[0] + 1]
+class Negate(Step):
+    settings = {}  # noqa: RUF012
+
+    def forward(self, values):
+        return (-values,)
 
 
 @pytest.fixture(autouse=True)
@@ -29,30 +33,41 @@ def refuse(path, *_, **__):
     raise OSError(errno.EROFS, "Read-only file system", str(path))
 
 
-def test_a_read_only_cache_that_holds_the_model_is_used(monkeypatch):
-    monkeypatch.setattr(compiling, "_load", lambda *_: Runner())
-    monkeypatch.setattr(compiling, "FileLock", refuse)
+def assert_uncompiled():
+    (step,) = compiling.compiled([(Negate(), EXAMPLE)])
+    assert not step.wait()
+    assert step(*EXAMPLE)[0].tolist() == [-1, -1]
+
+
+def test_a_read_only_cache_that_holds_the_code_is_used(monkeypatch):
+    compiling.Order(Negate(), EXAMPLE).path.touch()
+    monkeypatch.setattr(compiling, "Library", lambda _: lambda inputs: [inputs[0] + 1])
     monkeypatch.setattr("os.utime", refuse)
-    assert compiling.compiled(nn.Identity(), EXAMPLE)(*EXAMPLE).tolist() == [2, 2]
+    (step,) = compiling.compiled([(Negate(), EXAMPLE)])
+    assert step(*EXAMPLE)[0].tolist() == [2, 2]
 
 
-@pytest.mark.parametrize("refusing", ["tiledet.deploy.compiled.FileLock", "pathlib.Path.mkdir"])
+@pytest.mark.parametrize("refusing", ["tiledet.deploy.compiled.TemporaryFile", "pathlib.Path.mkdir"])
 def test_a_read_only_cache_without_it_means_running_uncompiled(monkeypatch, caplog, refusing):
-    monkeypatch.setattr(refusing, refuse)
-    module = nn.Identity()
+    monkeypatch.setenv("CXX", shutil.which("false"))
+    monkeypatch.setattr(refusing, lambda *_, **__: refuse("the cache"))
     with caplog.at_level(logging.WARNING, "tiledet"):
-        assert compiling.compiled(module, EXAMPLE) is module
+        assert_uncompiled()
     assert "Read-only file system" in caplog.text
 
 
-def test_a_missing_compiler_as_windows_reports_it_means_running_uncompiled(monkeypatch, caplog):
-    def missing():
-        raise RuntimeError("Compiler: cl is not found.")
+def test_damaged_code_is_thrown_away(caplog):
+    path = compiling.Order(Negate(), EXAMPLE).path
+    path.write_bytes(b"not a library")
+    assert_uncompiled()
+    assert not path.exists() and "no-compiler is not found" in caplog.text
 
-    monkeypatch.setattr("torch._inductor.cpp_builder.get_cpp_compiler", missing)
-    module = nn.Identity()
-    assert compiling.compiled(module, EXAMPLE) is module
-    assert "cl is not found" in caplog.text
+
+def test_a_compiler_that_fails_means_running_uncompiled(monkeypatch, caplog):
+    monkeypatch.setenv("CXX", shutil.which("false"))
+    monkeypatch.setattr("sys.executable", shutil.which("false"))
+    assert_uncompiled()
+    assert "compiling failed" in caplog.text
 
 
 @pytest.mark.parametrize("kind", [FusedHog, RectifiedHog])

@@ -2,7 +2,9 @@ import json
 import logging
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import onnxruntime
 import pytest
@@ -12,9 +14,14 @@ from safetensors.torch import load_file, save_file
 
 import tiledet
 from tiledet.cli.main import main
-from tiledet.formats.cache import cache_folder
+from tiledet.cli.settings import load_settings
+from tiledet.deploy.model_file import save_model
 from tiledet.formats.frames import write_image
-from tiledet.scene.scene import load_scene
+from tiledet.scene.camera import Camera
+from tiledet.scene.scene import Scene, load_scene
+from tiledet.scene.tiling import tile_floor
+from tiledet.tiles.pretrained import start_from_pretrained
+from tiledet.training.tiles import untrained
 
 
 @pytest.fixture(scope="module")
@@ -24,14 +31,20 @@ def expected(model, shots):
     return found
 
 
-def assert_same(found, people):
-    """People whose scores nearly tie may come in either order."""
-    columns = people.boxes, people.scores, people.positions, people.postures, people.seats
+EXACTLY = {"pixels": 0.01, "score": 0.01, "metres": 0.01}
+
+
+def columns(people):
+    return people.boxes, people.scores, people.positions, people.postures, people.seats
+
+
+def assert_same(found, people, pixels=1.5, score=0.03, metres=0.15):
+    """People whose scores nearly tie may come in either order. The defaults allow for 8-bit arithmetic."""
     order, true_order = (
         np.argsort(np.asarray(boxes)[:, 0] + np.asarray(boxes)[:, 3]) for boxes in (found[0], people.boxes)
     )
-    for ours, theirs in zip(found, columns, strict=True):
-        np.testing.assert_allclose(np.asarray(ours)[order], theirs.numpy()[true_order], atol=0.01)
+    for ours, theirs, slack in zip(found, columns(people), (pixels, score, metres, 0, 0), strict=True):
+        np.testing.assert_allclose(np.asarray(ours)[order], theirs.numpy()[true_order], atol=slack)
 
 
 def python(code, *arguments):
@@ -57,18 +70,51 @@ def test_the_model_holds_its_recipe_and_selects_by_its_own_settings(model, shots
     assert sum(len(shy(shot.image)) for shot in shots[:4]) < sum(map(len, expected))
 
 
-def test_compiled_code_finds_the_same_people_and_is_cached(model, shots, expected, caplog):
-    first = tiledet.load(model)
+def test_code_that_is_compiled_in_the_background_is_taken_up_and_serves_other_models(
+    model, shots, with_compiler, tmp_path, caplog
+):
+    detector = tiledet.load(model)
+    images = [detector.scene.background] * 3 + [shots[0].image] * 2
+    before = [*map(detector, images), *map(detector.stream(), images)]
+    assert detector.wait_for_compiler()
+    for people, earlier in zip(
+        [*map(detector, images), *map(detector.stream(), images)], before, strict=True
+    ):
+        assert_same(columns(people), earlier)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(
+            torch.equal(each.boxes, detector(images[-1]).boxes)
+            for each in pool.map(detector, images[-1:] * 8)
+        )
+
+    # Another size of frame, of strip and of every table, with the weights that ship.
+    camera = Camera.mounted(size=(480, 270), position=(2.5, -8, 6), heading_deg=90, tilt_deg=30, fov_deg=60)
+    scene = Scene(camera, cv2.resize(images[0], camera.size))
+    recipe = load_settings("train", ["recipe.tiling.most_person_px=48"])["recipe"]
+    other = untrained(scene, tile_floor(scene, **recipe["tiling"]), recipe)
+    assert start_from_pretrained(other) and other.background.shape[1] != detector.module.background.shape[1]
+    save_model(tmp_path / "other.tiledet", other, scene)
     caplog.clear()
     with caplog.at_level(logging.INFO, "tiledet"):
-        detectors = [first, tiledet.load(model)]
-    assert not [record for record in caplog.records if record.name.startswith("tiledet")]
-    assert any(cache_folder("compiled").glob("*.pt2"))
+        fast = tiledet.load(tmp_path / "other.tiledet")
+    assert not caplog.records and fast.wait_for_compiler()
+    frame = cv2.resize(shots[0].image, camera.size)
+    assert len(fast(frame)) > 1
+    assert_same(columns(fast(frame)), tiledet.load(tmp_path / "other.tiledet", compiled=False)(frame))
+
+
+def test_the_layer_in_bytes_finds_what_it_does_in_floats(model, shots, expected):
+    detector = tiledet.load(model)
     for shot, people in zip(shots, expected, strict=False):
-        assert_same([*vars(detectors[1](shot.image)).values()][:5], people)
-    fast, slow = detectors[0].stream(), tiledet.load(model, compiled=False).stream()
-    for image in [detectors[0].scene.background] * 3 + [shots[0].image] * 2:
-        assert_same([*vars(fast(image)).values()][:5], slow(image))
+        assert_same(columns(detector(shot.image)), people)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_batch_finds_what_its_frames_do_alone(model, shots, compiled):
+    detector = tiledet.load(model, compiled=compiled)
+    frames = [shot.image for shot in shots[:9]] + [cv2.resize(shots[0].image, (640, 480))]
+    for found, frame in zip(detector.batch(iter(frames)), frames, strict=True):
+        assert_same(columns(found), detector(frame), **EXACTLY)
 
 
 def test_without_a_compiler_it_says_so_once_and_finds_the_same(model, shots, expected, tmp_path, monkeypatch):
@@ -82,7 +128,7 @@ tiledet.load(sys.argv[1])
 print(tiledet.load(sys.argv[1])(numpy.load(sys.argv[2])).scores.tolist())"""
     notice, scores = python(code, model, tmp_path / "frame.npy").splitlines()
     assert "C++ compiler" in notice
-    assert json.loads(scores) == pytest.approx(expected[0].scores.tolist(), abs=1e-4)
+    assert json.loads(scores) == pytest.approx(expected[0].scores.tolist(), abs=0.03)
 
 
 def test_torchscript_runs_without_tiledet(model, shots, expected, tmp_path):
@@ -97,7 +143,7 @@ print(json.dumps([[x.tolist() for x in detector(frame)] for frame in frames]))""
     for found, people in zip(
         json.loads(python(code, tmp_path / "m.pt", tmp_path / "frames.npy")), expected, strict=True
     ):
-        assert_same(found, people)
+        assert_same(found, people, **EXACTLY)
 
 
 def test_onnx_finds_the_same_people(model, shots, expected, tmp_path):
@@ -107,6 +153,14 @@ def test_onnx_finds_the_same_people(model, shots, expected, tmp_path):
     for shot, people in zip(shots, expected, strict=False):
         assert_same(session.run(None, {"frame": shot.image}), people)
     assert len(session.run(None, {"frame": tiledet.load(model, compiled=False).scene.background})[0]) == 0
+
+    plain, large = tiledet.load(model, min_score=0.9, compiled=False), cv2.resize(shots[0].image, (800, 600))
+    assert 0 < len(plain(large)) < len(expected[0])
+    assert_same(
+        session.run(None, {"frame": large, "min_score": np.array(0.9, np.float32)}), plain(large), pixels=4
+    )
+    with pytest.raises(Exception, match="lacks the aspect of this camera's 320x240"):
+        session.run(None, {"frame": large[:500]})
 
 
 def test_detecting_imports_nothing_of_training(model, shots, tmp_path):

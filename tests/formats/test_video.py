@@ -6,8 +6,11 @@ import av
 import cv2
 import numpy as np
 import pytest
+import torch
 
+from tiledet.detections import Detections
 from tiledet.formats.frames import Frame, Offline, Online, open_source, read_image
+from tiledet.formats.results import FrameResult
 from tiledet.formats.timeline import Timeline
 
 NOISE = "color=size=64x48:rate=30:duration=3,noise=alls=100:allf=t"
@@ -168,3 +171,25 @@ def test_frames_that_a_container_passes_over_are_reported(ffmpeg, caplog, name):
     video.tofile(path)
     assert 70 < len(list(open_source(path))) < 90
     assert re.search(f"{name}: .*(damaged|missing)", caplog.text)
+
+
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_video_is_shrunk_to_a_useful_size_of_its_own_aspect_only(ffmpeg, tmp_path, rotation):
+    clip = ffmpeg("a.mp4", "-crf 10", "smptebars=size=640x480:duration=0.2")
+    with av.open(clip) as given, av.open(path := tmp_path / "b.mp4", "w") as written:
+        stream = written.add_stream_from_template(given.streams.video[0])
+        stream.set_display_rotation(rotation)
+        for packet in given.demux():
+            if packet.size:
+                packet.stream = stream
+                written.mux(packet)
+    source = open_source(path)
+    whole = next(iter(source))
+    assert whole.size == ((480, 640) if rotation else (640, 480)) and whole.source_size is None
+    source.useful_size = small = whole.size[0] // 4, whole.size[1] // 4
+    shrunk = next(iter(source))
+    assert cv2.absdiff(shrunk.image, cv2.resize(whole.image, small, interpolation=cv2.INTER_AREA)).mean() < 4
+    result = FrameResult.of(shrunk, Detections.of(torch.tensor([[1.0, 2, 3, 4]]), torch.ones(1)))
+    assert (result.size, result.people.boxes.tolist()) == (whole.size, [[4, 8, 12, 16]])
+    for source.useful_size in (100, 100), (2 * whole.size[0], 2 * whole.size[1]):
+        assert next(iter(source)).size == whole.size

@@ -66,9 +66,12 @@ def test_a_window_over_many_chunks_scores_behind_the_gate_as_in_a_whole_frame(pa
     module.bank.own.normal_(0, 0.03, generator=torch.Generator().manual_seed(0))
     module.bank.bias.zero_()
     frame, search = shots[0].image, TileSearch(module)
-    cells, tiles = module.extractor(torch.from_numpy(frame)), torch.arange(len(module.seats))
+    features, tiles = (
+        module.extractor(torch.from_numpy(frame)).permute(1, 2, 0)[None],
+        torch.arange(len(module.seats)),
+    )
     for tile in (0, 1, 2, len(tiles) // 2, len(tiles) - 1):
-        _, scores, *_ = module.find(cells, cells, enabled=tiles == tile)
+        _, scores, *_ = module.decode(features, features, module.corners, 0, tiles == tile)
         assert search(frame, None, (tiles == tile).numpy()).people.scores.tolist() == pytest.approx(
             [scores[tile].item()], abs=0.01
         )
@@ -82,8 +85,8 @@ def test_people_who_are_there_from_the_start_and_never_move_stay(detector, shot)
 
 
 def test_an_empty_room_is_searched_only_once_a_second(detector, monkeypatch):
-    searches, find = [], detector.module.find
-    monkeypatch.setattr(detector.module, "find", lambda *args: searches.append(1) or find(*args))
+    searches, find = [], detector.module.decode
+    monkeypatch.setattr(detector.module, "decode", lambda *args: searches.append(1) or find(*args))
     stream, rng = detector.stream(), np.random.default_rng(0)
     assert not any(len(stream(SENSOR.record(detector.scene.background, rng), i / 25)) for i in range(100))
     assert 4 <= len(searches) <= 6

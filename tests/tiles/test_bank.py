@@ -43,14 +43,15 @@ def test_each_head_is_the_linear_map_that_its_parts_add_up_to():
     for parameter in bank.parameters():
         parameter.normal_()
     features, corners = torch.randn(2, 6, 9, 5), torch.tensor([[0, 0], [5, 3], [2, 1], [5, 0]])
-    shared = bank.shared_scores(features, corners)
+    shared = bank.shared_scores(bank.row_scores(features), corners)
     for frame, tile in np.ndindex(2, 4):
         x, y = corners[tile]
         window = features[frame, y : y + 3, x : x + 4].flatten()
         template = bank.templates[postures[tile]].flatten()
         weights = template + (bank.own[tile] + bank.pooled[families[tile]]) @ bank.patterns
         cut = cut_windows(features, torch.tensor([frame]), corners[tile, None], 3, 4)
-        torch.testing.assert_close(bank(cut, torch.tensor([tile]))[0], window @ weights + bank.bias[tile])
+        score = bank(cut, torch.tensor([tile]), shared[frame, tile, None])[0]
+        torch.testing.assert_close(score, window @ weights + bank.bias[tile])
         torch.testing.assert_close(shared[frame, tile], window @ template + bank.bias[tile])
 
 

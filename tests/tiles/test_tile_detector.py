@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from tiledet.tiles.partial import PartialDetector
 
 import tiledet
 from tiledet.deploy.model_file import read_model
@@ -9,7 +10,6 @@ from tiledet.evaluation.metrics import score_boxes
 from tiledet.synth.conditions import relit, shifted
 from tiledet.synth.crowd import Person
 from tiledet.synth.shot import shoot
-from tiledet.tiles.partial import PartialDetector
 from tiledet.tiles.strip import Strip
 
 
@@ -89,8 +89,8 @@ def test_in_murk_people_are_found_and_an_empty_room_holds_nobody(model, shots, m
 @pytest.mark.parametrize(("murk", "cause"), [((0.02, 0, 5), "dark"), ((0.01, 200, 1), "foggy")])
 def test_a_picture_past_the_trained_range_is_not_guessed_at(model, shots, murk, cause):
     module, frame = read_model(model)[0], torch.from_numpy(murky(shots[0].image, *murk))
-    assert module.unreadable(torch.from_numpy(shots[0].image)) is None
-    assert cause in module.unreadable(frame)
+    assert module.unreadable(module.extractor.exposure(torch.from_numpy(shots[0].image))) is None
+    assert cause in module.unreadable(module.extractor.exposure(frame))
     assert not len(module(frame, 0.0)[0])
     with pytest.raises(torch.jit.Error, match="darker, foggier or noisier"):
         torch.jit.script(module)(frame)

@@ -82,7 +82,8 @@ def run(args: Namespace) -> None:
     stream = detector.stream(track=args.track or is_filmed) if remembers else None
 
     if args.output.suffix.lower() in RESULT_SUFFIXES:
-        writer, source.useful_size = _results(args.output, coco_ids), detector.scene and detector.scene.camera.size
+        source.useful_size = detector.scene.camera.size if detector.scene else None
+        writer = _results(args.output, coco_ids)
     else:
         writer = _pictures(args.output, source, _scene_to_draw(detector, args))
     frames, found, failure = 0, 0, None

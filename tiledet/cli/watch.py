@@ -65,7 +65,7 @@ def _watch_camera(args: argparse.Namespace) -> None:
     stream = detector.stream(track=True)
     check_places(room, [stream.coverage], scene_file(args.scene) if args.scene else args.model)
     occupancy, source = Occupancy(room, DEFAULT_HOLD if args.hold is None else args.hold), source_from(args)
-    source.useful_size = detector.scene and detector.scene.camera.size
+    source.useful_size = detector.scene.camera.size if detector.scene else None
     summary = Summary(occupancy) if args.summary else None
     with ExitStack() as stack:
         if summary:

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import json
 import logging
 import os
 import platform
@@ -49,7 +50,8 @@ class Order:
             (name, each.dtype, [None if dim in self.free(name) else n for dim, n in enumerate(each.shape)])
             for name, each in self.arguments.items()
         ]
-        return hashlib.sha256(repr((_circumstances(), self.step.settings, shapes)).encode()).hexdigest()[:24]
+        settings = json.dumps(self.step.settings, sort_keys=True)  # A tuple is a list once it was in a file.
+        return hashlib.sha256(repr((_circumstances(), settings, shapes)).encode()).hexdigest()[:24]
 
 
 class Compiled:
@@ -112,7 +114,10 @@ def _start_compiler(orders: list[Order]) -> None:
         with output:
             process.wait()
             output.seek(0)
-            last_words = ["the compiler stopped", *output.read().decode(errors="replace").strip().splitlines()]
+            last_words = [
+                "the compiler stopped",
+                *output.read().decode(errors="replace").strip().splitlines(),
+            ]
         with _starting, suppress(OSError):
             if sum(_load(order.path) for order in orders) < len(orders):
                 log.debug("%s", "\n".join(last_words))

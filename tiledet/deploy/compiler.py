@@ -73,7 +73,7 @@ def build(order: Order) -> None:
 def main() -> None:
     """Build the orders that come pickled on the standard input."""
     if sys.platform != "win32":
-        os.nice(int(os.environ.get("TD_NICE", NICENESS)))
+        os.nice(NICENESS)
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     for order in torch.load(sys.stdin.buffer, weights_only=False):
@@ -105,7 +105,10 @@ def _padded(images: Tensor, widths: list[int], mode: str = "constant", *options:
 
 
 def _cloned(values: Tensor, **options: Any) -> Tensor:
-    return NotImplemented if options else _stored(values)
+    if options:
+        return NotImplemented
+    # By way of int16, bytes are then read one by one. The compiler's vectors transpose them more slowly.
+    return _stored(values).short().byte() if values.dtype == torch.uint8 else _stored(values)
 
 
 def _gathered(values: Tensor, dim: int, taps: Tensor, **options: Any) -> Tensor:

@@ -125,7 +125,9 @@ class _Tiles(Detector):
         self, module: TileDetector, scene: Scene, min_score: float, device: torch.device, compiled: bool
     ) -> None:
         super().__init__(module, scene, min_score, device)
-        self._search = TileSearch(module, self.seat_ids, compiling.compiled if compiled and device.type == "cpu" else None)
+        self._search = TileSearch(
+            module, self.seat_ids, compiling.compiled if compiled and device.type == "cpu" else None
+        )
 
     def still(self, frame: Picture) -> Detections:
         image = as_rgb(frame)
@@ -156,4 +158,6 @@ class _Tiles(Detector):
             if view.problem:
                 raise CameraMoved(view.problem)
         found = self._search.each([view.steady(image) for view, image in zip(views, images, strict=True)])
-        return [in_frame(people.at_least(self.min_score), view) for people, view in zip(found, views, strict=True)]
+        return [
+            in_frame(people.at_least(self.min_score), view) for people, view in zip(found, views, strict=True)
+        ]

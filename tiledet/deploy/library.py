@@ -5,9 +5,8 @@ torch's own loader holds Python's interpreter lock while the code runs, so all c
 
 import os
 from collections.abc import Sequence
-from ctypes import CDLL, byref, c_size_t, c_void_p, py_object, pythonapi
+from ctypes import CDLL, byref, c_char_p, c_size_t, c_void_p, py_object, pythonapi
 from ctypes import PYFUNCTYPE as PythonFunction
-from ctypes import c_char_p
 from pathlib import Path
 
 import torch
@@ -24,7 +23,11 @@ class Library:
     def __init__(self, path: Path) -> None:
         self._code, self._container, self._outputs = CDLL(str(path)), c_void_p(), c_size_t()
         at_once = c_size_t(os.cpu_count() or 1)
-        _check(self._code.AOTInductorModelContainerCreateWithDevice(byref(self._container), at_once, b"cpu", None))
+        _check(
+            self._code.AOTInductorModelContainerCreateWithDevice(
+                byref(self._container), at_once, b"cpu", None
+            )
+        )
         _check(self._code.AOTInductorModelContainerGetNumOutputs(self._container, byref(self._outputs)))
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -33,7 +36,9 @@ class Library:
         made = (c_void_p * self._outputs.value)()
         run = self._code.AOTInductorModelContainerRun
         _check(run(self._container, given, c_size_t(len(given)), made, self._outputs, None, None))
-        return torch._C._aoti.alloc_tensors_by_stealing_from_void_ptrs([_capsule_of(each, None, None) for each in made])
+        return torch._C._aoti.alloc_tensors_by_stealing_from_void_ptrs(
+            [_capsule_of(each, None, None) for each in made]
+        )
 
 
 def _check(status: int) -> None:

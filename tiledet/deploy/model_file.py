@@ -86,7 +86,9 @@ def _tiles(header: dict[str, Any], tensors: dict[str, Tensor], scene: Scene | No
     module = TileDetector(_unprefixed("layout", tensors), **settings)
     if header["version"] < 3:
         module.extractor.exposure.adopt(torch.from_numpy(scene.background))
-        state |= module.extractor.exposure.state_dict(prefix="extractor.exposure.") | {"caution": module.caution}
+        state |= module.extractor.exposure.state_dict(prefix="extractor.exposure.") | {
+            "caution": module.caution
+        }
     # Up to format 3, the extractor had another name.
     module.load_state_dict({re.sub("^look", "extractor", name): each for name, each in state.items()})
     taps = module.extractor.exposure.taps

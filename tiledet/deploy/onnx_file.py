@@ -24,8 +24,8 @@ _ENTRANCE = """
 <ir_version: {ir_version}, opset_import: ["" : {opset}]>
 entrance (uint8[height, width, 3] frame, optional(float) min_score)
 => (uint8[{height}, {width}, 3] picture, float threshold, int64[2] frame_size)
-<int64[2] size = {{{height}, {width}}}, float[2] sides = {{{height}, {width}}}, float tolerance = {{{tolerance}}},
- int64[1] first = {{0}}, float one = {{1}}, int64[1, 2] nothing = {{0, 0}}>
+<int64[2] size = {{{height}, {width}}}, float[2] sides = {{{height}, {width}}},
+ float tolerance = {{{tolerance}}}, int64[1] first = {{0}}, float one = {{1}}, int64[1, 2] nothing = {{0, 0}}>
 {{
     is_given = OptionalHasElement(min_score)
     threshold = If(is_given) <
@@ -56,7 +56,11 @@ class _ByteConvolution(ByteWeights):
         if not self.bounded:  # The operator gives bytes only.
             return F.conv2d(images.float(), self.weights * (self.step * self.scales[:, None, None, None]))
         sides = zip(images.shape[2:], self.weights.shape[2:], self.stride, self.padding, strict=True)
-        shape = [len(images), len(self.weights), *((n + 2 * pad - k) // step + 1 for n, k, step, pad in sides)]
+        shape = [
+            len(images),
+            len(self.weights),
+            *((n + 2 * pad - k) // step + 1 for n, k, step, pad in sides),
+        ]
         zero, bias = torch.zeros((), dtype=torch.uint8), (self.bias / (self.step * self.scales)).round().int()
         given, weights = (images, torch.tensor(self.step), zero), (self.weights, self.scales, zero.char())
         result = torch.onnx.ops.symbolic(
@@ -90,17 +94,30 @@ class _Whole(nn.Module):
 def onnx_bytes(detector: TileDetector, seats: str) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     size, names = {"height": detector.height, "width": detector.width}, ["picture", "threshold", "frame_size"]
-    example = torch.zeros(*size.values(), 3, dtype=torch.uint8), torch.zeros(()), torch.tensor([*size.values()])
+    example = (
+        torch.zeros(*size.values(), 3, dtype=torch.uint8),
+        torch.zeros(()),
+        torch.tensor([*size.values()]),
+    )
     whole: Any = with_hog(detector, RectifiedHog)
     program = torch.onnx.export(
-        _Whole(whole).eval(), example, input_names=names, output_names=OUTPUTS, opset_version=OPSET, verbose=False
+        _Whole(whole).eval(),
+        example,
+        input_names=names,
+        output_names=OUTPUTS,
+        opset_version=OPSET,
+        verbose=False,
     )
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of whoever exported.
     body = program.model_proto
     text = _ENTRANCE.format(
-        **size, ir_version=body.ir_version, opset=OPSET, tolerance=ASPECT_TOLERANCE, min_score=DEFAULT_MIN_SCORE
+        **size,
+        ir_version=body.ir_version,
+        opset=OPSET,
+        tolerance=ASPECT_TOLERANCE,
+        min_score=DEFAULT_MIN_SCORE,
     )
     entrance = onnx.compose.add_prefix(
         onnx.parser.parse_model(text), "entrance/", rename_inputs=False, rename_outputs=False

@@ -34,7 +34,11 @@ class Video:
     """The video in an open container. With a `timeout` (s), the container is a network connection."""
 
     def __init__(
-        self, container: InputContainer, source: Source, pixel_aspect: float | None, timeout: float | None = None
+        self,
+        container: InputContainer,
+        source: Source,
+        pixel_aspect: float | None,
+        timeout: float | None = None,
     ) -> None:
         name, self._useful_size = source.name, source.useful_size
         stream = container.streams.best("video")
@@ -115,15 +119,20 @@ class Video:
         width = square_width(picture.width, self._pixel_aspect or float(tag or 1))
         check_frame_size(self.name, width, picture.height)
 
-        turns = round(picture.rotation / 90)
-        order = -1 if turns % 2 else 1  # of width and height, from as it is stored to upright
-        size, useful = (width, picture.height)[::order], self._useful_size
+        turns, useful = round(picture.rotation / 90), self._useful_size
+
+        def turned(size: tuple[int, int]) -> tuple[int, int]:
+            return (size[1], size[0]) if turns % 2 else size
+
+        size = turned((width, picture.height))
         wanted = useful if useful and useful[0] < size[0] and has_same_aspect(useful, size) else size
 
         def to_rgb() -> tuple[np.ndarray, tuple[int, int] | None]:
-            method = "BICUBIC" if wanted == size else "BILINEAR"
-            rgb = self._reformatter.reformat(picture, *wanted[::order], "rgb24", interpolation=method, threads=1)
-            return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), turns)), None if wanted == size else size
+            method, source_size = ("BICUBIC", None) if wanted == size else ("BILINEAR", size)
+            rgb = self._reformatter.reformat(
+                picture, *turned(wanted), "rgb24", interpolation=method, threads=1
+            )
+            return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), turns)), source_size
 
         return to_rgb
 

@@ -162,7 +162,7 @@ class Floor:
         frame, camera = cast(Frame, report.frame), self._ids[0]
         people = self._tracker(self._seated(report), report.time, frame.size, frame.image)
         self.pictures[camera] = Picture(frame, people)
-        details = as_json(FrameResult(frame.number, None, frame.size, people))
+        details = as_json(FrameResult.of(frame, people))
         del details["time"]
         return people, details | {"camera": camera}
 

@@ -92,7 +92,11 @@ class SiteRun:
     def events(self) -> Generator[Event, None, None]:
         """If all sources are files, they are played in time order and as fast as possible."""
         with closing(self):
-            sources = [] if self._unattended else [source_of(each.entry, each.scene) for each in self.stations.values()]
+            sources = (
+                []
+                if self._unattended
+                else [source_of(each.entry, each.scene) for each in self.stations.values()]
+            )
             if sources and not any(source.is_live for source in sources):
                 yield from self._played(sources)
             else:

@@ -85,7 +85,7 @@ class Shift(Thread):
         self.join(LAST_WAIT)
 
     def run(self) -> None:
-        # The cameras keep the cores busy. Threads that helped one would spin while waiting for its next frame.
+        # The cameras keep the cores busy. Threads that helped one would spin between its frames.
         torch.set_num_threads(1)
         cv2.setNumThreads(0)
         while not self._clock.stopped.is_set():

@@ -92,5 +92,5 @@ def source_of(entry: CameraEntry, scene: Scene | None = None) -> Source:
     """The camera's frames, no larger than a model of the `scene` has use for."""
     address = entry.source.get_secret_value()
     source = open_source(address, entry.fps, pixel_aspect=entry.pixel_aspect, trust=entry.trust)
-    source.useful_size = scene and scene.camera.size
+    source.useful_size = scene.camera.size if scene else None
     return source

@@ -152,7 +152,9 @@ class Sensor:
         if self.grey:
             image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         blurred = cv2.GaussianBlur(image, (5, 5), 1.1)
-        image = cv2.addWeighted(image, self.gain * (1 + self.sharpness), blurred, -self.gain * self.sharpness, 0)
+        image = cv2.addWeighted(
+            image, self.gain * (1 + self.sharpness), blurred, -self.gain * self.sharpness, 0
+        )
         height, width = image.shape[:2]
         top, left = rng.integers(0, 64, 2)
         grain = _grain(height + 64, width + 64, self.grain)[top : top + height, left : left + width]

@@ -47,7 +47,7 @@ class TileBank(nn.Module):
         return shared + ((windows @ self.patterns.T) * mix).sum(1)
 
     def row_kernels(self) -> Tensor:
-        """The templates as a convolution's weights. One with few outputs is slow, so each row is an output."""
+        """The templates as a convolution's weights. Few outputs are slow, so each row is one."""
         return self.templates.flatten(0, 1)[:, None].permute(0, 3, 1, 2)
 
     def row_scores(self, features: Tensor) -> Tensor:

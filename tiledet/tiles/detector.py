@@ -71,6 +71,7 @@ class TileDetector(nn.Module):
         slope: float,
     ) -> None:
         super().__init__()
+        bounded, summary = bounded and channels > 0, summary if channels else 0
         self.settings: dict[str, Any] = {
             "size": size,
             "window": window,
@@ -123,7 +124,8 @@ class TileDetector(nn.Module):
         self.regressor = Regressor(layout, summary or math.prod(shape))
         self.rivalry = Rivalry(selection, **rivalry)
         self.rounds, self.agreement, self.slope = rounds, agreement, slope
-        self.feature_step, self.aspect_tolerance = FEATURE_STEP, ASPECT_TOLERANCE  # TorchScript reads no globals.
+        # TorchScript reads no globals.
+        self.feature_step, self.aspect_tolerance = FEATURE_STEP, ASPECT_TOLERANCE
 
         count = len(layout["postures"])
         shortlist = min(count, max(candidates[0], min(count // 12, candidates[1]))) if rank else count
@@ -175,7 +177,7 @@ class TileDetector(nn.Module):
         return f"the picture is too {cause} for this model"
 
     def report(self, hypotheses: People, size: Tensor, min_score: Tensor) -> People:
-        """Those of `find`'s hypotheses that reach `min_score`, for a frame whose width and height are `size`."""
+        """Those of `find`'s hypotheses that reach `min_score`, in a frame of `size`: width, height."""
         boxes, scores, positions, postures, seats = hypotheses
         kept = surviving(scores * (scores >= min_score), 0.0)
         scale = size.repeat(2) / self.limits
@@ -199,12 +201,19 @@ class TileDetector(nn.Module):
     def find(self, cells: Tensor, background: Tensor) -> People:
         """The hypotheses, of which those that did not survive score 0."""
         features = self.layer(self.extractor.inputs(cells, background).permute(1, 2, 0).contiguous()[None])
-        return self.decode(features, self.bank.row_scores(features), self.corners, self.extractor.worst_noise(cells))
+        return self.decode(
+            features, self.bank.row_scores(features), self.corners, self.extractor.worst_noise(cells)
+        )
 
     def decode(
-        self, features: Tensor, row_scores: Tensor, corners: Tensor, noise: Tensor, enabled: Tensor | None = None
+        self,
+        features: Tensor,
+        row_scores: Tensor,
+        corners: Tensor,
+        noise: Tensor,
+        enabled: Tensor | None = None,
     ) -> People:
-        """`find`, from one frame's (1, rows, columns, channels) features, and the bank's `row_scores` of them.
+        """`find`, from one frame's (1, rows, columns, channels) features and their `row_scores`.
 
         When those are for only part of the strip, `corners` (T, 2) says where the tiles' windows are in that
         part, and `enabled` (T,) which tiles are to be scored.
@@ -230,8 +239,10 @@ class TileDetector(nn.Module):
         """(N, 4) boxes as they are reported."""
         return torch.minimum(boxes.clamp(min=0), self.limits)
 
-    def _shortlist(self, row_scores: Tensor, corners: Tensor, enabled: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
-        """The tiles that are worth their full heads, their shared scores, and which of those are more than padding."""
+    def _shortlist(
+        self, row_scores: Tensor, corners: Tensor, enabled: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The tiles that are worth their full heads, their shared scores, and which are not padding."""
         if self.bank.rank == 0:
             tiles = torch.arange(corners.shape[0], device=corners.device)
             return tiles, self.bank.bias, tiles >= 0 if enabled is None else enabled

@@ -82,12 +82,14 @@ class Extractor(nn.Module):
         colours = (colours - colours[1:2] + quarters) * gain.clone() - offsets.clone()[:, None]
         in_green = Reading(taken.contrast, taken.veil[:, 1:2], taken.noise)
         pixel_gain, pixel_offsets = _undoing(in_green, in_chunks(self.strip.pixel_depths, chunks))
-        green = green.unflatten(0, (-1, cell)) * pixel_gain.clone()[:, None] - pixel_offsets[0].clone()[:, None]
+        green = (
+            green.unflatten(0, (-1, cell)) * pixel_gain.clone()[:, None] - pixel_offsets[0].clone()[:, None]
+        )
         return green.flatten(0, 1).clamp(0, 255), colours.clamp(0, 255), taken.noise * gain
 
 
 def _undoing(reading: Reading, depths: Tensor) -> tuple[Tensor, Tensor]:
-    """The gain, and then the offset for each colour of its veil, that undo a reading at (rows, N) `depths`."""
+    """The gain, and then each colour's offset, that undo a reading at (rows, N) `depths`."""
     gain = 1 / at_depth(reading.contrast, depths)
     return gain, at_depth(reading.veil[:, :, None, None], depths) * gain
 

@@ -42,7 +42,9 @@ def start_from_pretrained(detector: TileDetector) -> bool:
     """
     settings, state = read_pretrained()
     own = detector.settings
-    if any(own[name] != settings[name] for name in ("hog", "depth", "bounded", "summary", "restoring", "rank")):
+    if any(
+        own[name] != settings[name] for name in ("hog", "depth", "bounded", "summary", "restoring", "rank")
+    ):
         return False
     if any(own[name] < settings[name] for name in ("channels", "context")):
         return False

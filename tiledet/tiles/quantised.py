@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from functools import cached_property
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -52,8 +53,13 @@ class ByteConvolution(ByteWeights):
         geometry = self.stride, self.padding, [1, 1], 1
         packed = torch.ops.onednn.qconv_prepack(self.weights, self.scales, self.step, 0, *geometry, None)
         weights = packed, self.scales, torch.zeros(len(self.weights), dtype=torch.long), self.bias
-        as_features, as_scores = (FEATURE_STEP, 0, None, "hardtanh", [0.0, CEILING]), (1.0, 0, torch.float, "none", [])
-        return self.step, 0, *weights, *geometry, *(as_features if self.bounded else as_scores), ""
+        # The output's step, zero and type, and the activation with its arguments.
+        output = (
+            (FEATURE_STEP, 0, None, "hardtanh", [0, CEILING])
+            if self.bounded
+            else (1, 0, torch.float, "none", ())
+        )
+        return self.step, 0, *weights, *geometry, *output, ""
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.ops.onednn.qconv_pointwise.default(images, *self._arguments)
@@ -64,45 +70,46 @@ def has_fast_bytes(device: torch.device) -> bool:
     return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
 
 
-def folded(layer: nn.Module) -> nn.Module:
+def folded(layer: nn.Module) -> Any:
     """A copy in which each batch normalisation is part of the convolution before it."""
     layer = deepcopy(layer).eval()
     for stage in list(layer.modules()):
         if isinstance(stage, nn.Sequential) and isinstance(stage[1], nn.BatchNorm2d):
-            stage[0], stage[2].inplace = fuse_conv_bn_eval(stage[0], stage[1]), True  # type: ignore[type-var]
+            convolution, norm, activation = cast(Any, stage)
+            stage[0], activation.inplace = fuse_conv_bn_eval(convolution, norm), True
             del stage[1]
     return layer
 
 
-def quantised(layer: LearnedLayer, kind: type[ByteWeights]) -> nn.Module:
+def quantised(layer: nn.Module, kind: type[ByteWeights]) -> nn.Module:
     """A copy of a bounded layer that takes `as_bytes` of the inputs, and gives bytes of `FEATURE_STEP`."""
     copy = folded(layer)
     for stages in [part.stages for part in copy.modules() if isinstance(part, LearnedLayer | Context)]:
         for index, stage in enumerate(stages):
             is_first = stages is copy.stages and index == 0
             step, zero = (INPUT_STEP, INPUT_ZERO) if is_first else (FEATURE_STEP, 0)
-            stages[index] = kind(stage[0], step, zero, bounded=True)
+            stages[index] = kind(cast(Any, stage)[0], step, zero, bounded=True)
     return copy
 
 
 class Network(nn.Module):
     """From (N, rows, columns, channels) inputs to the features and the bank's `row_scores`, both contiguous.
 
-    With a `kind` of convolution, the inputs and the features are bytes. The weights are those of the moment it is made.
+    With a `kind` of convolution, the inputs and the features are bytes.
     """
 
     def __init__(self, layer: nn.Module, bank: TileBank, kind: type[ByteWeights] | None) -> None:
         super().__init__()
-        self.layer, self._row_scores = folded(layer), bank.row_scores
-        if kind and isinstance(layer, LearnedLayer):
-            self.layer = quantised(layer, kind)
+        self.layer, self.bank = quantised(layer, kind) if kind else folded(layer), bank
+        self.templates = None
         if kind and bank.rank:
-            kernels = bank.row_kernels()
-            templates = nn.Conv2d(kernels.shape[1], len(kernels), (1, kernels.shape[3]), bias=False)
-            templates.weight.data = kernels
+            outputs, channels, _, width = bank.row_kernels().shape
+            templates = nn.Conv2d(channels, outputs, (1, width), bias=False)
+            templates.weight.data = bank.row_kernels()
             self.templates = kind(templates, FEATURE_STEP, 0, bounded=False)
-            self._row_scores = lambda features: self.templates(features.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         features = self.layer(inputs).contiguous()
-        return features, self._row_scores(features).contiguous()
+        if self.templates is None:
+            return features, self.bank.row_scores(features).contiguous()
+        return features, self.templates(features.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).contiguous()

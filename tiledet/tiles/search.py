@@ -87,6 +87,7 @@ class TileSearch:
             (rows, columns) whether it shows any.
     """
 
+    @torch.no_grad()
     def __init__(
         self,
         detector: TileDetector,
@@ -119,11 +120,16 @@ class TileSearch:
         encode, decode = Encode(detector.extractor, in_bytes), Decode(detector)
         self.steps: Sequence[Callable[..., Sequence[Tensor]]] = encode, decode
         if compiler:
-            chunks, *where = self._part(np.arange(min(self._chunk_count, EXAMPLE_CHUNKS)), np.zeros(len(columns), bool))
-            example = torch.zeros(detector.height, detector.width, 3, dtype=torch.uint8), detector.background, chunks
-            _, inputs, noise, *_ = encode(*example)
-            self.steps = compiler([(encode, example), (decode, [*self._network(inputs[None]), noise, *where])])
+            self.steps = compiler(self._examples(encode, decode))
 
+    def _examples(self, encode: Encode, decode: Decode) -> list[tuple[Step, Sequence[Tensor]]]:
+        some = np.arange(min(self._chunk_count, EXAMPLE_CHUNKS))
+        chunks, *where = self._part(some, np.zeros(len(self.boxes), bool))
+        example = torch.zeros(*self.size[::-1], 3, dtype=torch.uint8), self.empty.features, chunks
+        _, inputs, noise, *_ = encode(*example)
+        return [(encode, example), (decode, [*self._network(inputs[None]), noise, *where])]
+
+    @torch.no_grad()
     def __call__(
         self, image: np.ndarray, empty: CellMap | None = None, enabled: np.ndarray | None = None
     ) -> Found:
@@ -136,6 +142,7 @@ class TileSearch:
         hypotheses = decode(*self._network(inputs[None]), noise, *where)
         return Found(self._people(hypotheses), CellMap(cells) if enabled is None else None)
 
+    @torch.no_grad()
     def each(self, images: Sequence[np.ndarray]) -> list[Detections]:
         """The people in unrelated images, which share the learned layer's pass. Raises as `light` does."""
         (encode, decode), (chunks, *where) = self.steps, self._everywhere

@@ -48,11 +48,12 @@ class Encode(Step):
         self.settings = extractor.settings | {"in_bytes": in_bytes}
 
     def forward(self, frame: Tensor, background: Tensor, chunks: Tensor | None) -> tuple[Tensor, ...]:
-        """The cells of the rising `chunks` (N,) or of all, the inputs, the worst noise, and the fields of a `Reading`.
+        """The cells, the inputs, the worst noise, and the fields of a `Reading`.
 
         Args:
             frame: (H, W, 3) uint8, of the extractor's size.
             background: the empty view's cells, all of them.
+            chunks: (N,) rising, or None for all.
         """
         extractor = self.extractor
         reading = extractor.exposure(frame)
@@ -60,10 +61,7 @@ class Encode(Step):
         if extractor.toned:
             background = in_chunks(background.unflatten(2, extractor.strip.inside.shape[1:]), chunks)
         inputs = extractor.inputs(cells, background)
-        if self.in_bytes:
-            inputs = as_bytes(inputs)
-        if self.in_bytes and not torch.onnx.is_in_onnx_export():
-            inputs = inputs.clone().short().byte()  # This keeps the compiler from a slow transposition of vectors.
+        inputs = as_bytes(inputs).clone() if self.in_bytes else inputs  # Compiled code stores a clone.
         return cells, inputs.permute(1, 2, 0).contiguous(), extractor.worst_noise(cells), *reading
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -26,7 +25,6 @@ from tiledet.training.targets import Targets
 EPISODE = 4  # frames
 SMALLEST_CROWD = 12  # Scenes that hold fewer people get no more frames, so that their time is bounded.
 SLOTS = 128  # for people, so that frames stack
-
 
 
 class Batch(NamedTuple):
@@ -67,9 +65,9 @@ class Episodes(Dataset[Batch]):
         extractor.exposure.adopt(torch.from_numpy(composer.furnishing.background))
         self.exposure, self._step = extractor.exposure, Encode(extractor, in_bytes=True)
         self._chunks = torch.arange(extractor.strip.inside.shape[1])
+        self._encode = self._compiled()
 
-    @cached_property
-    def _encode(self) -> Compiled:
+    def _compiled(self) -> Compiled:
         """It waits for the compiler, so that a run's frames do not depend on when that finishes."""
         view = torch.from_numpy(self.composer.furnishing.background)
         (encode,) = compiled([(self._step, (view, self.detector.background, self._chunks))])
@@ -77,8 +75,12 @@ class Episodes(Dataset[Batch]):
         return encode
 
     def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_encode": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
         """A worker that is not forked loads the compiled code again, from the cache."""
-        return {name: value for name, value in vars(self).items() if name != "_encode"}
+        vars(self).update(state)
+        self._encode = self._compiled()
 
     def episode(self, index: int) -> Episode:
         """Negative indices are for validation, with figures that the others never use."""
@@ -131,7 +133,6 @@ class Frames(L.LightningDataModule):
         self.batch, self.streamed = max(round(batch / crowd), 1), streamed
 
     def setup(self, stage: str) -> None:
-        self.episodes[0]  # Workers then find the code compiled.
         self.stored = self._compose(range(self.count), "Composing frames")
         self.validation = self._compose(range(-1, -1 - self.validation_count, -1), "Validation")
 

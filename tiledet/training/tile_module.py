@@ -105,7 +105,11 @@ class TileModule(L.LightningModule):
     def scores(self, features: Tensor, frames: Tensor, tiles: Tensor) -> Tensor:
         """(K,) the raw scores of `tiles` (K,) in `frames` (K,)."""
         bank = self.detector.bank
-        shared = bank.shared_scores(bank.row_scores(features), self.detector.corners)[frames, tiles] if bank.rank else None
+        shared = (
+            bank.shared_scores(bank.row_scores(features), self.detector.corners)[frames, tiles]
+            if bank.rank
+            else None
+        )
         return bank(self.windows(features, frames, tiles), tiles, shared)
 
     def training_step(self, batch: Batch) -> Tensor:
@@ -157,7 +161,9 @@ class TileModule(L.LightningModule):
             self.log_dict({f"loss/{name}": value for name, value in losses.items()})
         return torch.stack([*losses.values()]).sum()
 
-    def _shortlisted(self, shared: Tensor, labels: Tensor, weights: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    def _shortlisted(
+        self, shared: Tensor, labels: Tensor, weights: Tensor, count: int
+    ) -> tuple[Tensor, Tensor]:
         """(N, T) the tiles whose full heads train, of those that the first stage would hand on; and weights.
 
         They are the positives, the `count` best others, and as many negatives that stand for all the rest.
@@ -191,7 +197,9 @@ class TileModule(L.LightningModule):
     def detect(self, batch: Batch) -> tuple[Detections, Truth]:
         """What is found in the batch's one frame, and what is there."""
         detector, features = self.detector, self.features(batch)
-        found = detector.decode(features, detector.bank.row_scores(features), detector.corners, features.new_zeros(()))
+        found = detector.decode(
+            features, detector.bank.row_scores(features), detector.corners, features.new_zeros(())
+        )
         kept = surviving(found[1], 1e-3)
         present = ~batch.boxes[0, :, 0].isnan()
         truth = Truth.of(batch.boxes[0, present].cpu(), ignore=batch.visible[0, present].cpu() < MIN_VISIBLE)

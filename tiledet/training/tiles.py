@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tiledet.deploy.compiled import compiled
 from tiledet.deploy.model_file import save_model
 from tiledet.detections import UNKNOWN
 from tiledet.scene.scene import Scene
@@ -14,6 +15,7 @@ from tiledet.scene.tiling import Tiling, tile_floor
 from tiledet.synth.composer import Composer
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.pretrained import start_from_pretrained
+from tiledet.tiles.search import TileSearch
 from tiledet.training import runs
 from tiledet.training.calibration import centre_threshold, doubt_unwalked, quieten_nights, standardise
 from tiledet.training.frames import Episodes, Frames
@@ -50,6 +52,7 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
     episodes = Episodes(
         Composer(scene, tiling.tiles, **recipe["people"]), detector, labeller, settings["seed"]
     )
+    TileSearch(detector, compiler=compiled)  # What the model will need is compiled while it trains.
     workers = runs.worker_count(settings["workers"])
     effort = recipe["effort_with_seats"] if (tiling.tiles.seats != UNKNOWN).any() else 1
     amounts = recipe["frames"] | {"people": round(effort * recipe["frames"]["people"])}
