@@ -12,7 +12,7 @@ from tiledet.service.floor import Floor
 from tiledet.service.run import SiteRun
 
 PANE = (640, 480)  # pixels for each camera
-TEXT_SIZE = 14
+TEXT_SIZE, SMALL_TEXT_SIZE = 14, 11
 
 
 class SiteFilm:
@@ -37,6 +37,9 @@ class SiteFilm:
         columns = [_padded(column, (PANE[0], rows * PANE[1])) for column in columns]
         if floor.name in self._maps:
             columns.append(plan := self._maps[floor.name](floor.people))
+            for camera, scene in floor.scenes.items():
+                below = self._maps[floor.name].pixels(scene.camera.centre[:2])[0] + (0, TEXT_SIZE)
+                style.draw_text(plan, camera, below, SMALL_TEXT_SIZE, style.PAPER)
             totals = floor.state()["lines"]
             for row, line in enumerate(floor.room.lines, 2):
                 left, right = totals[line.id]["left"], totals[line.id]["right"]

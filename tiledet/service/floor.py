@@ -167,13 +167,16 @@ class Floor:
         return people, details | {"camera": camera}
 
     def _together(self, views: list[View], reports: list[Report], time: float) -> Detections | None:
-        heeded = [view for view in views if view.camera not in self._agreement.excluded]
-        people = self._fusion(heeded, time) if heeded else None
+        fused = [view for view in views if view.camera not in self._agreement.excluded]
+        people = self._fusion(fused, time) if fused else None
         for view, report in zip(views, reports, strict=True):
-            ids = self._fusion.ids_in(view) if view in heeded else np.full(len(view.people), UNKNOWN)
-            self.pictures[self._ids[view.camera]] = Picture(
-                cast(Frame, report.frame), _shown(view.people, ids)
+            own = view.people
+            shown = (
+                _with_ids(own, self._fusion.ids_in(view))
+                if view in fused
+                else own.at_least(DEFAULT_MIN_SCORE)
             )
+            self.pictures[self._ids[view.camera]] = Picture(cast(Frame, report.frame), shown)
         return people
 
     def _view(self, report: Report) -> View:
@@ -209,7 +212,7 @@ class Floor:
 
     def _sight(self) -> Sight:
         observers: list[Observer] = [
-            _Unheeded(report.station) if camera in self._agreement.excluded else report.station
+            _Excluded(report.station) if camera in self._agreement.excluded else report.station
             for camera, report in enumerate(self._latest.values())
         ]
         # Without a camera's model, there is no telling how much of the floor it would have watched.
@@ -233,7 +236,7 @@ class Floor:
         return cast(Event, {**happening, "floor": self.name, **more})
 
 
-class _Unheeded:
+class _Excluded:
     """An `Observer` whose floor is covered, and none of it judged."""
 
     is_healthy = judges_all = False
@@ -248,9 +251,9 @@ class _Unheeded:
 _WAITING = Health("offline", "no frame has come yet")
 
 
-def _shown(people: Detections, ids: np.ndarray) -> Detections:
-    """Those of a camera's detections that it is sure of, or that have an id."""
-    rows = ((ids != UNKNOWN) | (people.scores.numpy(force=True) >= DEFAULT_MIN_SCORE)).nonzero()[0]
+def _with_ids(people: Detections, ids: np.ndarray) -> Detections:
+    """Those of a camera's detections that the floor reports."""
+    rows = (ids != UNKNOWN).nonzero()[0]
     columns = people.boxes, people.scores, people.positions, people.postures, people.seats
     kept = [*(column.numpy(force=True)[rows] for column in columns), ids[rows]]
     return Detections.of(*map(torch.from_numpy, kept), seat_ids=people.seat_ids)

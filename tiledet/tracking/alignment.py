@@ -11,7 +11,7 @@ from pydantic import Field
 from tiledet.errors import InputError
 from tiledet.scene.room import Entry, Point
 
-LEAST_SPREAD = 0.25  # m from their middle: points that are closer together say nothing of a turn
+LEAST_SPREAD = 0.25  # m from their middle: points that are closer together do not fix a turn
 SCALES = (0.1, 10.0)  # past these the points are wrong, or the units
 
 

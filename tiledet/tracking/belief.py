@@ -49,13 +49,13 @@ class Belief:
             self.seen_for += step if step < rules.memory else rules.memory
         self.unseen_for = 0.0 if score else self.unseen_for + step
         self.has_left = self.unseen_for > rules.leaving and (self.has_left or visibility is None)
-        if score >= self.value or visibility is None:  # Nobody is carried where no camera looks.
+        if score >= self.value or visibility is None:  # Nobody is carried outside every view.
             self.value = score
         else:
             fade = rules.fade_hidden + visibility * (rules.fade_in_view - rules.fade_hidden)
             if is_seated:
                 fade *= rules.seated_patience
-            fade = min(fade, self.seen_for * rules.memory / rules.confirmation)  # nor a glimpse for long
+            fade = min(fade, self.seen_for * rules.memory / rules.confirmation)  # A glimpse fades fast.
             self.value = score + (self.value - score) * math.exp(-step / (fade + 1e-6))
         self.score, self.visibility = score, visibility
         if score > self.best:

@@ -25,11 +25,11 @@ class Fusing:
     silent: float = 3.0  # s after which it has none
     certain: float = 0.85  # a sighting's score, from which no other camera's miss counts
     proof: float = 1.0  # s for which the person must have been seen, too
-    neutral: float = 0.3  # the score of a second camera that speaks neither for a person nor against
-    denial: float = 2.0  # the log odds that a camera takes away, if it plainly sees the place empty
+    neutral: float = 0.3  # the score of a second camera that counts neither for a person nor against
+    miss: float = 2.0  # the log odds that a camera takes away, if it has a clear view and detects nobody
     abreast: float = 0.02  # see `Occluders`; sitters are taken to stand, so less than in a picture
-    twins: float = 1.2  # m within which two tracks are one person, unless some camera sees both
-    youth: float = 2.0  # s after which a track is taken for nobody's twin
+    duplicates: float = 1.2  # m within which two tracks are one person, unless some camera sees both
+    youth: float = 2.0  # s after which a track is not taken for a duplicate
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +81,12 @@ class Fusion:
         ages = [abs(time - each) for each in self._frame_times]
         weights = [math.exp(-age / rules.stale) if age < rules.silent else 0.0 for age in ages]
         doubtful = [row for row, track in enumerate(tracks.people) if not self._is_proven(track, weights)]
-        for view, sightings in sorted(seen, key=lambda each: self._checked_at[each[0].camera])[
-            :CHECKED_AT_ONCE
-        ]:
+        seen.sort(key=lambda each: self._checked_at[each[0].camera])
+        for view, sightings in seen[:CHECKED_AT_ONCE]:
             self._explain_misses(view, sightings, doubtful)
             self._checked_at[view.camera] = time
         tracks.settle([self._evidence(track, weights) for track in tracks.people])
-        self._drop_twins()
+        self._drop_duplicates()
         positions, scores, labels = tracks.present(DEFAULT_MIN_SCORE)
         boxes = np.full((len(scores), 4), np.nan)
         return as_detections(boxes, positions, scores, labels, views[0].people.seat_ids)
@@ -132,9 +131,8 @@ class Fusion:
         faint = np.array([row for row in doubtful if people[row].scores.get(camera, 0) < DEFAULT_MIN_SCORE])
         places = self._tracks.motion.values
         if len(faint) and len(faint := faint[view.judges(places[:, faint].T)]):
-            rects = silhouettes(
-                view.centre, np.hstack([places[:, faint], sightings.positions[:, sightings.confident]])
-            )
+            confident = sightings.positions[:, sightings.confident]
+            rects = silhouettes(view.centre, np.hstack([places[:, faint], confident]))
             occluders = Occluders(rects[len(faint) :])
             for row, rect in zip(faint.tolist(), rects, strict=False):
                 people[row].visibility[camera] = occluders.visibility(rect, self.rules.abreast)
@@ -156,19 +154,19 @@ class Fusion:
                 if best is None or visibility > best:
                     best = visibility
                 if camera not in track.scores:
-                    log_odds -= weights[camera] * self.rules.denial * visibility
+                    log_odds -= weights[camera] * self.rules.miss * visibility
         return (1 / (1 + math.exp(-log_odds)) if is_seen else 0.0), best
 
-    def _drop_twins(self) -> None:
+    def _drop_duplicates(self) -> None:
         """Two cameras may each follow one person by a track of their own. The older is to have both."""
-        people, places, twins = self._tracks.people, self._tracks.motion.values, set()
+        people, places, duplicates = self._tracks.people, self._tracks.motion.values, set()
         for row, track in enumerate(people):
             if track.belief.seen_for < self.rules.youth and (ours := track.confident_cameras):
-                is_near = np.hypot(*(places[:, :row] - places[:, row, None])) < self.rules.twins
+                is_near = np.hypot(*(places[:, :row] - places[:, row, None])) < self.rules.duplicates
                 others = (people[older].confident_cameras for older in is_near.nonzero()[0])
                 if any(theirs and not theirs & ours for theirs in others):
-                    twins.add(track)
-        self._tracks.drop(twins)
+                    duplicates.add(track)
+        self._tracks.drop(duplicates)
 
 
 def _logit(score: float) -> float:

@@ -36,7 +36,7 @@ class Candidates(NamedTuple):
 
 
 class AxisMotion:
-    """N filters of D independent values. The first two say where someone is, and the first `gated` who.
+    """N filters of D independent values. The first two are a position, and the first `gated` are matched.
 
     In its methods, `paces` scale each person's velocity variance. `walks` are the squared seconds for which
     someone may have walked unnoticed, as a sitter who has got up. Measurements are `age` seconds old.

@@ -19,7 +19,7 @@ from tiledet.tracking.clothes import MOST_AGAINST, Clothes
 from tiledet.tracking.motion import AxisMotion, Candidates, FloorMotion, Measurements
 from tiledet.tracking.sightings import WEAK_SCORE, Sightings
 
-SITTING_PACE = 0.09  # the variance of a sitter's velocity, as a share of a walker's
+SITTING_PACE = 0.09  # a pace is the variance of someone's velocity, as a share of a walker's
 FOR_EVER = 1e3  # s
 
 Motion = TypeVar("Motion", AxisMotion, FloorMotion)
@@ -35,9 +35,7 @@ class Track:
     belief: Belief = field(default_factory=Belief)
     clothes: Clothes = field(default_factory=Clothes)
     scores: dict[int, float] = field(default_factory=dict)  # by each camera whose latest frame shows them
-    visibility: dict[int, float] = field(
-        default_factory=dict
-    )  # on a shared floor, by each that has them in view
+    visibility: dict[int, float] = field(default_factory=dict)  # by each that has them in view, if several
     last_camera: int = 0  # that saw them
 
     @property
@@ -92,8 +90,8 @@ class Tracks(Generic[Motion]):
         """Continue tracks and start new ones, from a frame that was taken `age` seconds before the moment."""
         self.clear(camera)
         scores, walks = sightings.scores, self._unnoticed_walks(sightings)
-        pairs, doubtful = self._pairs(sightings, self.motion.candidates(measured, walks, age), camera)
-        if sightings.image is not None and (doubtful := {*doubtful, *close_calls(pairs)}):
+        pairs, of_lost = self._pairs(sightings, self.motion.candidates(measured, walks, age), camera)
+        if sightings.image is not None and (doubtful := {*of_lost, *close_calls(pairs)}):
             pairs = self._with_clothes(pairs, doubtful, sightings, camera)
         matches = best_matches(pairs)
         rows, columns = list(matches), list(matches.values())
@@ -108,9 +106,7 @@ class Tracks(Generic[Motion]):
             self.people += (started := [Track() for _ in new])
             self.motion.start(measured.take(new), self._note(started, new, sightings, camera))
         if sightings.image is not None and abs(self.time - self._sampled_at[camera]) >= MATCHING.sampling:
-            self._sampled_at[camera], seen = self.time, self.seen[camera]
-            for track, (colours, own) in zip(seen, sightings.clothes(list(seen.values())), strict=True):
-                track.clothes.learn(camera, colours, own * track.scores[camera] * MATCHING.sampling)
+            self._learn_clothes(sightings, camera)
 
     def settle(self, evidence: Iterable[tuple[float, float | None]]) -> None:
         """Weigh each track's score and visibility, as `Belief.update` does, give ids, and forget."""
@@ -127,10 +123,8 @@ class Tracks(Generic[Motion]):
     def drop(self, tracks: set[Track]) -> None:
         if tracks:
             kept = [row for row, track in enumerate(self.people) if track not in tracks]
-            self.people, self.motion.state = (
-                [self.people[row] for row in kept],
-                self.motion.state.take(kept, -1),
-            )
+            self.people = [self.people[row] for row in kept]
+            self.motion.state = self.motion.state.take(kept, -1)
             for track in tracks:
                 for camera in track.scores:
                     del self.seen[camera][track]
@@ -155,14 +149,14 @@ class Tracks(Generic[Motion]):
     def _pairs(self, sightings: Sightings, near: Candidates, camera: int) -> tuple[list[Pair], list[Pair]]:
         """Those that may be one person, best first. And those of a lost track that clothes could rule out."""
         rules, scores, postures, seats = MATCHING, sightings.scores, sightings.postures, sightings.seats
-        exponent, pairs, doubtful = rules.tails + self.motion.gated, [], []
+        exponent, pairs, of_lost = rules.tails + self.motion.gated, [], []
         for row, column, square, spread in zip(*[each.tolist() for each in near], strict=True):
             track, score = self.people[row], scores[column]
             # Whoever has left may turn up in another view. Where they went out, someone else comes in.
             if score < WEAK_SCORE or (track.belief.has_left and track.last_camera == camera):
                 continue
             gain = rules.stranger + rules.weakness * log(score)
-            gain -= (exponent * log(1 + square / rules.tails) + log(spread)) / 2
+            gain -= (exponent * log(1 + square / rules.tails) + log(spread)) / 2  # Student's t
             if track.posture != postures[column]:
                 gain -= rules.relabelling
             if track.seat != seats[column]:
@@ -170,9 +164,9 @@ class Tracks(Generic[Motion]):
             if gain > 0:
                 pairs.append(pair := (gain + track.head_start, row, column))
                 if track.belief.unseen_for and gain < MOST_AGAINST:
-                    doubtful.append(pair)
+                    of_lost.append(pair)
         pairs.sort(reverse=True)
-        return pairs, doubtful
+        return pairs, of_lost
 
     def _with_clothes(
         self, pairs: list[Pair], doubtful: set[Pair], sightings: Sightings, camera: int
@@ -186,6 +180,11 @@ class Tracks(Generic[Motion]):
             if (gain := gain - own * track.clothes.mismatch(camera, colours)) > track.head_start:
                 pairs.append((gain, row, column))
         return sorted(pairs, reverse=True)
+
+    def _learn_clothes(self, sightings: Sightings, camera: int) -> None:
+        self._sampled_at[camera], seen = self.time, self.seen[camera]
+        for track, (colours, own) in zip(seen, sightings.clothes(list(seen.values())), strict=True):
+            track.clothes.learn(camera, colours, own * track.scores[camera] * MATCHING.sampling)
 
     def _note(
         self, tracks: list[Track], columns: list[int], sightings: Sightings, camera: int
