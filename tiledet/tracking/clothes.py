@@ -41,10 +41,11 @@ class Clothes:
 
     def mismatch(self, camera: int, colours: Colours) -> float:
         """The log odds against `colours` being this person's."""
-        known, evidence = colours, 0.0
-        for seen_by, (mean, seconds) in self._seen.items():
-            weight = seconds if seen_by == camera else seconds * OTHER_CAMERAS
-            known, evidence = _merged(known, evidence, mean, weight)
+        known, evidence = self._seen.get(camera, (colours, 0.0))
+        if evidence < ACQUAINTANCE:  # Other cameras stand in until this one knows them.
+            for other in self._seen.keys() - {camera}:
+                mean, seconds = self._seen[other]
+                known, evidence = _merged(known, evidence, mean, seconds * OTHER_CAMERAS)
         odds = (math.dist(known, colours) - ALIKE) / ALIKE_SPREAD
         return min(evidence / ACQUAINTANCE, 1) * min(max(odds, -MOST_FOR), MOST_AGAINST)
 

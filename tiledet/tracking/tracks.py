@@ -148,15 +148,18 @@ class Tracks(Generic[Motion]):
 
     def _pairs(self, sightings: Sightings, near: Candidates, camera: int) -> tuple[list[Pair], list[Pair]]:
         """Those that may be one person, best first. And those of a lost track that clothes could rule out."""
-        rules, scores, postures, seats = MATCHING, sightings.scores, sightings.postures, sightings.seats
+        rules, postures, seats = MATCHING, sightings.postures, sightings.seats
+        worth = [
+            rules.stranger + rules.weakness * log(each) if each >= WEAK_SCORE else -inf
+            for each in sightings.scores
+        ]
         exponent, pairs, of_lost = rules.tails + self.motion.gated, [], []
         for row, column, square, spread in zip(*[each.tolist() for each in near], strict=True):
-            track, score = self.people[row], scores[column]
+            track = self.people[row]
             # Whoever has left may turn up in another view. Where they went out, someone else comes in.
-            if score < WEAK_SCORE or (track.belief.has_left and track.last_camera == camera):
+            if track.belief.has_left and track.last_camera == camera:
                 continue
-            gain = rules.stranger + rules.weakness * log(score)
-            gain -= (exponent * log(1 + square / rules.tails) + log(spread)) / 2  # Student's t
+            gain = worth[column] - log((1 + square / rules.tails) ** exponent * spread) / 2  # Student's t
             if track.posture != postures[column]:
                 gain -= rules.relabelling
             if track.seat != seats[column]:
