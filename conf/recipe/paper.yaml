@@ -1,7 +1,8 @@
-# Dibra et al., on the same modules as the default recipe. docs/method.md maps each section to its setting.
+# Dibra et al., on the same modules as the default recipe. docs/paper.md lists where it departs from them.
 tiling:
   shape: squares
-  window: [64, 128] # 3,780 features
+  window: [64, 128] # at most: 3,780 features
+  margin: [1.6, 1.25] # times the cylinder's box, across and down
   side: 0.7 # metres; tiles overlap by half
   seat_search: 0.3
   smallest: 0.075
@@ -18,12 +19,11 @@ detector:
   most_noise: 10.0
   rank: 0
   selection: nms
-
-pretrained: false
+  rivalry: { widening: 1.9, same_place: 0.5 }
 
 people:
   renders: 1200
-  density: 1.4
+  density: 1.0
   group_share: 0.0
   sitting_share: 0.0
   murky_share: 0.0
@@ -34,24 +34,13 @@ people:
   clutter: 0.25
   furniture: true
 
-effort_with_seats: 1.0
+samples: # for each tile: training/samples.py
+  backdrops: 100
+  positives: 250 # The paper has 792, or 720 for a seat.
+  negatives: 500 # The paper has 7,000.
+  overlap: 0.42
 
-frames:
-  people: 2000 # stored for the medians alone
-  validation: 600
-  batch: 1 # A streamed batch is four frames.
-  streamed: true
-
-fit:
-  epochs: 12 # 12,000 frames, by when a typical tile has nearly its quotas
-  steps: 250
-  learning_rate: 0.005
-  weight_decay: 0.3
-  positive_weight: 1.0
-  hinge_power: 1
-  mined: null
-  quotas: [792, 720, 7000] # a tile's standing positives, sitting positives and negatives
-  regress: false
-
-false_alarm_costs: [0.5, 0.5] # About the best F1. At the default's costs, these heads would report next to nobody.
-unwalked_doubt: 0.0
+fit: # training/svm.py
+  epochs: 8
+  cost: 0.03 # the SVM's C
+  hinge_power: 2

@@ -26,6 +26,7 @@ from tiledet.formats.cache import cache_folder
 
 Settings = dict[str, Any]
 _ONE_UP = {"epochs", "steps", "people", "validation", "batch", "person_px", "size_ratio", "effort_with_seats"}
+_ONE_UP |= {"backdrops", "positives", "negatives"}
 _CHOICES = {"selection": ("mdl", "nms"), "hinge_power": (1, 2)}
 _OVERRIDE = re.compile(r"(\+{0,2}[A-Za-z_]\w*(\.\w+)*|hydra/\w+)=.*", re.DOTALL)
 

@@ -23,6 +23,8 @@ MIN_SHARE_IN_VIEW = 0.25
 MAX_SIZE = 1.6  # in shorter sides of the frame: a larger person is only a wall of cloth
 PERSON_PX_STEP = 12  # by which a window grows by whole cells
 SEAT_CLEARANCE = 0.7  # metres from a seat, within which a sitter is on it
+CELL = 8  # strip pixels: the paper's HOG cell
+GUTTER = CELL  # beside a square's window, or the seam with the next would be its strongest edge
 MAX_TILES = 200_000
 MAX_SQUARES = 2_000  # Each has a crop of its own, which is as much of the strip as 150 tiles of a band.
 
@@ -109,7 +111,7 @@ def band_tiling(
     camera, step = scene.camera, np.array(stride)
     window = np.rint(person_px * np.array([2 / 3, 4 / 3]) / step).astype(int) * step
     forward = camera.rotation[2] - 1e-3 * camera.rotation[1]
-    sitters, seats = _around_seats(scene, seat_search, 5, sitting)
+    sitters, seats = _around_seats(scene, seat_search, sitting)
     reach = _reach(scene, sitters, seats, smallest)
     pieces, count = [], 0
     heading = np.arctan2(forward[1], forward[0])
@@ -137,14 +139,19 @@ def square_tiling(
     scene: Scene,
     *,
     window: Sequence[int],
+    margin: Sequence[float],
     side: float,
     seat_search: float,
     smallest: float,
     sitting: bool = True,
 ) -> Tiling:
-    """The paper's: squares of `side` metres at 50% overlap, each with its cylinder's box as its window."""
+    """The paper's: squares of `side` metres at 50% overlap, each with a crop of its own as its window.
+
+    A window is `margin` (across, down) times its cylinder's box, so that a stride and the outline of the
+    body lie inside it. Sitters are looked for up to `seat_search` metres behind each seat (Dibra 4.6).
+    """
     camera = scene.camera
-    sitters, seats = _around_seats(scene, seat_search, 1, sitting)
+    sitters, seats = _behind_seats(scene, seat_search, sitting)
     reach = _reach(scene, sitters, seats, smallest)
     outline = np.array(scene.room.floor or camera.centre[:2] + np.array([[-reach], [reach]]))
     low, high = outline.min(axis=0), outline.max(axis=0)
@@ -155,15 +162,32 @@ def square_tiling(
     _check_count(scene, len(squares) + len(sitters), MAX_SQUARES)
     tiles = _in_view(camera, squares, sitters, seats, smallest)
 
-    width, height = window
-    pixels = _window_pixels(np.arange(width), np.arange(height)) - (width / 2, height / 2)
+    width, height = _no_larger(window, (tiles.boxes[:, 3] - tiles.boxes[:, 1]) * margin[1]).tolist()
+    pixels = _window_pixels(np.arange(-GUTTER, width + GUTTER), np.arange(height)) - (width / 2, height / 2)
     pieces = []
     for index, (first, last) in enumerate(tiles.boxes.reshape(-1, 2, 2)):
-        # A margin, as in Dalal and Triggs, puts the outline of the body inside the window.
-        scale = 1.15 * (last - first) / window
-        tile = replace(tiles[np.array([index])], steps=np.eye(2)[None] * side / 2, axes=np.diag(scale)[None])
+        scale = (last - first) * margin / (width, height)
+        tile = replace(
+            tiles[np.array([index])],
+            steps=np.eye(2)[None] * side / 2,
+            axes=np.diag(scale)[None],
+            corners=np.array([[GUTTER, 0]]),
+        )
         pieces.append(Tiling(tile, (first + last) / 2 - 0.5 + pixels * scale, (width, height)))
     return _joined(scene, pieces)
+
+
+def _no_larger(window: Sequence[int], heights: np.ndarray) -> np.ndarray:
+    """The `window`, in whole cells, shrunk by up to a half towards the median of `heights` (Dibra 4.3)."""
+    share = np.clip(np.median(heights) / window[1], 0.5, 1) if len(heights) else 1
+    cells = np.array(window) // CELL
+    return cells * int(share * cells[0]) // cells[0] * CELL
+
+
+def cylinder_boxes(camera: Camera, positions: np.ndarray, postures: np.ndarray | int) -> np.ndarray:
+    """(N, 4) xyxy pixels, not clipped, around the capped cylinders of people at `positions` (N, 2)."""
+    pixels = camera.project(_cylinders(positions, postures)) + 0.5
+    return np.concatenate([np.fmin.reduce(pixels, axis=1), np.fmax.reduce(pixels, axis=1)], axis=1)
 
 
 def clear_of_seats(scene: Scene, positions: np.ndarray) -> np.ndarray:
@@ -195,10 +219,10 @@ def _reach(scene: Scene, sitters: np.ndarray, seats: np.ndarray, smallest: float
     return 1.02 * np.hypot(*(tiles.positions - camera.centre[:2]).T).max(initial=0)
 
 
-def _around_seats(scene: Scene, radius: float, steps: int, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
+def _around_seats(scene: Scene, radius: float, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
     """(N, 2) places for sitters, nearest to their seat first, and (N,) the seats that they belong to."""
     places = np.array([seat.position for seat in scene.room.all_seats if wanted]).reshape(-1, 2)
-    offsets = np.mgrid[-steps : steps + 1, -steps : steps + 1].reshape(2, -1).T * radius / steps
+    offsets = np.mgrid[-5:6, -5:6].reshape(2, -1).T * radius / 5
     offsets = np.unique(offsets, axis=0)
     offsets = offsets[np.argsort(np.hypot(*offsets.T), kind="stable")]
     offsets = offsets[np.hypot(*offsets.T) <= radius + 1e-9]
@@ -207,6 +231,20 @@ def _around_seats(scene: Scene, radius: float, steps: int, wanted: bool) -> tupl
     for seat, place in enumerate(places):
         kept &= (seats == seat) | (np.hypot(*(points - places[seats]).T) <= np.hypot(*(points - place).T))
     return points[kept], seats[kept]
+
+
+def _behind_seats(scene: Scene, reach: float, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
+    """As `_around_seats`, but only where a chair is pulled out to.
+
+    Sitters never suppress each other, so a place between two seats would report its neighbour again.
+    """
+    seats = scene.room.all_seats if wanted else []
+    places = np.reshape([seat.position for seat in seats], (-1, 2))
+    facings = np.radians([seat.facing_deg for seat in seats])
+    ahead, pulls = np.stack([np.cos(facings), np.sin(facings)], axis=1), np.unique([0, reach / 2, reach])
+    has_chair = np.array([seat.chair for seat in seats], bool)
+    pull, owners = np.nonzero(sittable(scene.room, places) & (has_chair | (pulls[:, None] == 0)))
+    return places[owners] - pulls[pull, None] * ahead[owners], owners
 
 
 def _touches_floor(scene: Scene, positions: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -229,9 +267,7 @@ def _in_view(
     """Those of the tiles that show enough of a large enough person, as yet without their windows."""
     positions = np.concatenate([standing, sitting])
     postures = np.repeat([STANDING, SITTING], [len(standing), len(sitting)])
-    cylinders = _cylinders(positions, postures)
-    pixels = camera.project(cylinders) + 0.5
-    boxes = np.concatenate([np.fmin.reduce(pixels, axis=1), np.fmax.reduce(pixels, axis=1)], axis=1)
+    cylinders, boxes = _cylinders(positions, postures), cylinder_boxes(camera, positions, postures)
     # From above, a person's box says little of how well they are resolved: a metre's length in pixels does.
     sides = boxes[:, 2:] - boxes[:, :2]
     size = np.maximum(

@@ -18,23 +18,39 @@ class Rivalry(nn.Module):
         apart, same: the overlaps at which none of the weaker is explained, and all of it.
         depth_weight: how quickly an overlap fades with the squared gap, in tiles.
         personal_space: the metres between torsos under which there is one person.
+        widening: for "nms", how many times as wide as its box a tile's window is. The paper compares windows:
+            the boxes of tiles side by side overlap by under a half.
+        same_place: for "nms", the metres under which a sitter and someone standing are one person.
     """
 
     def __init__(
-        self, method: str, *, apart: float, same: float, depth_weight: float, personal_space: float
+        self,
+        method: str,
+        *,
+        apart: float,
+        same: float,
+        depth_weight: float,
+        personal_space: float,
+        widening: float = 1.0,
+        same_place: float = 0.0,
     ) -> None:
         super().__init__()
         self.by_boxes = {"nms": True, "mdl": False}[method]
         self.apart, self.same = apart, same
         self.depth_weight, self.personal_space = depth_weight, personal_space
+        self.widening, self.same_place = widening, same_place
 
     def forward(self, boxes: Tensor, positions: Tensor, depths: Tensor, seats: Tensor) -> Tensor:
         """(N, N) for hypotheses whose distance is known to `depths` (N,) metres, the depth of their tiles."""
         seated = (seats[:, None] >= 0) & (seats[None, :] >= 0)
         one_seat = seated & (seats[:, None] == seats[None, :])
-        if self.by_boxes:
-            return (one_seat | (~seated & (box_ious(boxes) > 0.5))).float()
         gaps = _squared_gaps(positions[:, 0]) + _squared_gaps(positions[:, 1])
+        if self.by_boxes:
+            left, top, right, bottom = boxes.unbind(1)
+            margin = (right - left) * (self.widening - 1) / 2
+            overlap = box_ious(torch.stack([left - margin, top, right + margin, bottom], dim=1)) > 0.5
+            coincide = ((seats[:, None] >= 0) != (seats[None, :] >= 0)) & (gaps < self.same_place**2)
+            return (one_seat | coincide | (~seated & overlap)).float()
         (narrow, across), (short, down) = (
             _mismatch(boxes[:, 0], boxes[:, 2]),
             _mismatch(boxes[:, 1], boxes[:, 3]),

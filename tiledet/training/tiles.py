@@ -19,6 +19,7 @@ from tiledet.tiles.search import TileSearch
 from tiledet.training import runs
 from tiledet.training.calibration import centre_threshold, doubt_unwalked, quieten_nights, standardise
 from tiledet.training.frames import Episodes, Frames
+from tiledet.training.svm import train_svms
 from tiledet.training.targets import Labeller
 from tiledet.training.tile_module import GATHERING, TileModule
 
@@ -45,6 +46,10 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
     tiling = tile_floor(scene, **recipe["tiling"])
     log.info("Training %d tiles; logs go to %s", len(tiling.tiles), runs.run_folder(output))
     detector = untrained(scene, tiling, recipe)
+    inputs = scene.background.tobytes() + tiling.grid.tobytes() + scene.room.model_dump_json().encode()
+    if "samples" in recipe:
+        train_svms(scene, tiling, detector, settings, output, inputs)
+        return
     is_pretrained = recipe["pretrained"] and start_from_pretrained(detector)
     if recipe["pretrained"] and not is_pretrained:
         log.info("The pretrained weights do not fit this recipe's layer, so training starts from none.")
@@ -62,7 +67,6 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
         detector, episodes.episode(-1).shots[0], gathering=0 if is_pretrained else GATHERING, **fit
     )
 
-    inputs = scene.background.tobytes() + tiling.grid.tobytes() + scene.room.model_dump_json().encode()
     trainer = runs.fit(module, frames, runs.run_folder(output), settings, epochs=fit["epochs"], inputs=inputs)
     if trainer.is_global_zero:
         standardise(module.cpu().eval(), frames.stored)
