@@ -45,7 +45,6 @@ frames: # training/frames.py
   people: 24000
   validation: 1800
   batch: 36
-  streamed: false
 
 fit: # training/tile_module.py
   epochs: 3
@@ -55,7 +54,6 @@ fit: # training/tile_module.py
   positive_weight: 1.0
   hinge_power: 2
   mined: 5 # other tiles whose full heads train for each positive; null takes them all
-  quotas: null
   regress: true
 
 # In misses, standing and sitting: training/calibration.py. Virtual people are more often hidden than real ones,

@@ -12,7 +12,7 @@ import tiledet
 from tiledet.cli.main import main
 from tiledet.cli.settings import load_settings, sweep
 from tiledet.errors import InputError
-from tiledet.training import frames, runs
+from tiledet.training import runs
 
 
 def test_both_kinds_of_training_default_to_the_cpu():
@@ -37,16 +37,13 @@ def test_a_sweeps_job_may_be_distributed(parlour, tiny, tmp_path):
     assert tiledet.load(path, compiled=False).module.bank.templates.abs().sum() > 0
 
 
-def test_the_papers_recipe_composes_in_workers_that_are_not_forked(parlour, tiny, tmp_path, monkeypatch):
-    # Compiling takes a minute. What it gives is a local function too, and no more can be pickled than this.
-    monkeypatch.setattr(frames, "compiled", lambda module, example: lambda *inputs: module(*inputs))
+def test_frames_are_composed_in_workers_that_are_not_forked(parlour, tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", str(tmp_path / "no compiler"))
     spawning = partial(
         DataLoader, batch_size=None, multiprocessing_context=multiprocessing.get_context("spawn")
     )
 
     def fit(module, data, *_, **__):
-        data.episodes.compile()
         here = data.episodes[0]
         (there,) = spawning(data.episodes, sampler=[0], num_workers=1)
         assert torch.equal(here.labels, there.labels) and here.inputs.any()
@@ -54,5 +51,4 @@ def test_the_papers_recipe_composes_in_workers_that_are_not_forked(parlour, tiny
         raise KeyboardInterrupt
 
     monkeypatch.setattr(runs, "fit", fit)
-    words = ["recipe=paper", *tiny, "recipe.tiling.side=2"]
-    assert main(["train", str(parlour), "-o", str(tmp_path / "m.tiledet"), *words]) == 130
+    assert main(["train", str(parlour), "-o", str(tmp_path / "m.tiledet"), *tiny]) == 130

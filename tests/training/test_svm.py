@@ -36,7 +36,7 @@ def parts(parlour):
 def test_every_head_is_scikit_learns_svm_of_its_own_samples(parlour, parts, tmp_path):
     _, samples, detector = parts
     path = tmp_path / "m.tiledet"
-    assert main(["train", str(parlour), "-o", str(path), *SMALL, "recipe.fit.epochs=20"]) == 0
+    assert main(["train", str(parlour), "-o", str(path), *SMALL, "recipe.fit={epochs: 20, cost: 0.01}"]) == 0
     bank, data, fitted = tiledet.load(path, compiled=False).module.bank, SvmData(samples, detector), []
     for group in range(len(samples.groups)):
         for tile, centred, centre, labels in map(data.described, samples.of_group(group)):

@@ -6,8 +6,6 @@ from safetensors.torch import load_file
 
 import tiledet
 from tiledet.cli.main import main
-from tiledet.training.frames import Episodes
-from tiledet.training.quotas import Quotas
 from tiledet.training.tile_module import TileModule
 
 
@@ -109,53 +107,3 @@ def test_preview_draws_tiles_frames_and_windows(parlour, tmp_path):
     assert {"tiles", "strip", "frame-4", "positives", "negatives"} <= {
         path.stem for path in tmp_path.iterdir()
     }
-
-
-def test_the_papers_recipe_streams_into_independent_heads_within_their_quotas(
-    parlour, tiny, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(Episodes, "compile", lambda self: None)
-    taken, within = [], Quotas.forward
-    monkeypatch.setattr(Quotas, "forward", lambda *args: taken.append(within(*args)) or taken[-1])
-    small = ["recipe.tiling.side=2", "recipe.fit.steps=10", "recipe.fit.quotas=[3,2,5]"]
-    assert train(parlour, tmp_path / "m.tiledet", "recipe=paper", *tiny, *small) == 0
-    detector = tiledet.load(tmp_path / "m.tiledet", min_score=0, compiled=False)
-    bank, labels = detector.module.bank, torch.cat(taken)
-    assert bank.own.shape == (len(bank.postures), 3780)
-    assert bank.own.abs().sum(1).min() > 0
-    assert not bank.templates.any()
-    assert (labels == -1).sum(0).max() == 5
-    assert [(labels == 1).sum(0)[bank.postures == posture].max() for posture in (0, 1)] == [3, 2]
-    assert len(detector.stream()(detector.scene.background)) > 0
-
-
-def test_quotas_last_to_the_end_of_the_run():
-    quotas, labels = Quotas(torch.tensor([0, 1]), 10, 5, 20), torch.tensor([[1, 1], [-1, -1]]).repeat(2, 1)
-    steps = torch.stack([quotas(labels, (step + 1) / 50) for step in range(50)])
-    assert quotas.taken.tolist() == [[10, 5], [20, 20]]
-    assert (steps[40:] == 1).sum((0, 1)).tolist() == [2, 1]
-    assert (steps[40:] == -1).sum((0, 1)).tolist() == [4, 4]
-
-
-def test_centring_leaves_no_trace_in_the_scores(parlour, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(Episodes, "compile", lambda self: None)
-    scores, finish = [], TileModule.on_fit_end
-
-    def watched(module):
-        batch, tiles = (
-            module.trainer.datamodule.validation.singly()[0],
-            torch.arange(len(module.detector.seats)),
-        )
-        for step in (finish, lambda _: None):
-            scores.append(
-                module.detector.bank(module.windows(module.features(batch), 0 * tiles, tiles), tiles)
-            )
-            scores.append(module.centre.abs().max())
-            step(module)
-
-    monkeypatch.setattr(TileModule, "on_fit_end", watched)
-    small = ["recipe.tiling.side=2", "recipe.fit.steps=2"]
-    assert train(parlour, tmp_path / "m.tiledet", "recipe=paper", *tiny, *small) == 0
-    centred, centre, folded, nothing = scores
-    assert centre > 0 == nothing
-    torch.testing.assert_close(centred, folded, atol=1e-4, rtol=0)

@@ -55,10 +55,10 @@ class Extractor(nn.Module):
             reading = self.exposure(frame) if reading is None else reading
             green, colours, noise = self._restored(green, colours, reading, chunks)
             channels.append((noise.square() / (noise.square() + self.telling_noise**2) * inside)[None])
-        cells = self.hog(_tone(green)[None])[0].permute(2, 0, 1)
+        cells = self.hog(tone(green)[None])[0].permute(2, 0, 1)
         channels.append(cells * inside[: cells.shape[1], : cells.shape[2]])
         if self.toned:
-            channels.append(_tone(colours).flatten(0, 1) * inside)
+            channels.append(tone(colours).flatten(0, 1) * inside)
         return torch.cat(channels)
 
     def inputs(self, cells: Tensor, background: Tensor) -> Tensor:
@@ -94,7 +94,7 @@ def _undoing(reading: Reading, depths: Tensor) -> tuple[Tensor, Tensor]:
     return gain, at_depth(reading.veil[:, :, None, None], depths) * gain
 
 
-def _tone(values: Tensor) -> Tensor:
+def tone(values: Tensor) -> Tensor:
     """The root evens out shade and sun, and the offset keeps it from amplifying noise in black."""
     return torch.sqrt((values + 8) * (1 / 263))
 

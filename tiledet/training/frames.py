@@ -104,7 +104,7 @@ class Episodes(Dataset[Batch]):
 
 
 class Frames(L.LightningDataModule):
-    """Composes frames once and draws batches from them or, if `streamed`, composes each batch afresh.
+    """Composes frames once and draws batches from them.
 
     Amounts are in people and not in frames, since a room holds far fewer than a square does.
 
@@ -120,7 +120,6 @@ class Frames(L.LightningDataModule):
         people: int,
         validation: int,
         batch: int,
-        streamed: bool,
         steps: int,
         workers: int,
     ) -> None:
@@ -130,23 +129,21 @@ class Frames(L.LightningDataModule):
         self.count, self.validation_count = (
             math.ceil(each / crowd / EPISODE) for each in (people, validation)
         )
-        self.batch, self.streamed = max(round(batch / crowd), 1), streamed
+        self.batch = max(round(batch / crowd), 1)
 
     def setup(self, stage: str) -> None:
         self.stored = self._compose(range(self.count), "Composing frames")
         self.validation = self._compose(range(-1, -1 - self.validation_count, -1), "Validation")
 
-    def train_dataloader(self) -> "_Sized":
+    def train_dataloader(self) -> "Sized":
         assert self.trainer is not None
         ranks, turn = self.trainer.world_size, self.trainer.current_epoch * self.steps
         turns = [(turn + step) * ranks + self.trainer.global_rank for step in range(self.steps)]
-        if self.streamed:
-            return _Sized(iter(self._loader(turns)), self.steps)
         count = len(self.stored.inputs)
         rng = np.random.default_rng(self.episodes.seed)
         shuffles = (rng.permutation(count) for _ in range((turns[-1] + 1) * self.batch // count + 1))
         order = torch.from_numpy(np.concatenate([*shuffles]))
-        return _Sized(
+        return Sized(
             (self.stored.pick(order[each * self.batch :][: self.batch]) for each in turns), self.steps
         )
 
@@ -172,13 +169,13 @@ class Frames(L.LightningDataModule):
         return whole
 
 
-class _Sized:
-    """One epoch's batches, with the length that Lightning's progress bar wants."""
+class Sized:
+    """One epoch's batches. Without a length, Lightning would fetch one ahead and lose it."""
 
-    def __init__(self, batches: Iterator[Batch], length: int) -> None:
+    def __init__(self, batches: Iterator[Any], length: int) -> None:
         self._batches, self._length = batches, length
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Any]:
         return self._batches
 
     def __len__(self) -> int:

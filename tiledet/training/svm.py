@@ -18,10 +18,10 @@ from tiledet.scene.tiling import Tiling
 from tiledet.synth.composer import Composer
 from tiledet.tiles.bank import hinge
 from tiledet.tiles.detector import TileDetector
-from tiledet.tiles.features import _tone as tone
+from tiledet.tiles.features import tone
 from tiledet.tiles.hog import Hog
 from tiledet.training import runs
-from tiledet.training.frames import _Sized as Sized
+from tiledet.training.frames import Sized
 from tiledet.training.samples import Samples, TileSamples
 
 LEAST_MEDIAN = 0.5  # Where people are mostly hidden the median is near 0, and would amplify noise.
@@ -91,7 +91,6 @@ class SvmData(L.LightningDataModule):
     def train_dataloader(self) -> Sized:
         assert self.trainer is not None
         group = self.trainer.current_epoch
-        # Without a length, Lightning would fetch a batch ahead, and lose it.
         return Sized(map(self.described, self.samples.of_group(group)), len(self.samples.groups[group]))
 
     def described(self, samples: TileSamples) -> Described:

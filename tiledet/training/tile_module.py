@@ -21,7 +21,6 @@ from tiledet.tiles.layer import Summary
 from tiledet.tiles.quantised import as_floats
 from tiledet.training.frames import SLOTS, Batch
 from tiledet.training.optimiser import MuonAdamW
-from tiledet.training.quotas import Quotas
 from tiledet.training.runs import log_picture
 from tiledet.training.targets import IGNORED, NEAR, NEGATIVE, POSITIVE, RIVAL
 
@@ -36,7 +35,6 @@ class TileModule(L.LightningModule):
         gathering: the share of the steps in which batch normalisation gathers its statistics.
         positive_weight: what a person's tile weighs beside an empty one.
         mined: how many of the best-scoring other tiles to train for each positive; None for all.
-        quotas: the standing positives, sitting positives and negatives that a tile takes at most.
         regress: whether to learn corrections to the tiles' boxes and positions.
     """
 
@@ -53,7 +51,6 @@ class TileModule(L.LightningModule):
         weight_decay: float,
         hinge_power: int,
         mined: int | None,
-        quotas: Sequence[int] | None,
         regress: bool,
     ) -> None:
         super().__init__()
@@ -62,29 +59,12 @@ class TileModule(L.LightningModule):
         self.gathering, self.positive_weight = gathering, positive_weight
         self.hinge_power, self.mined, self.regress = hinge_power, mined, regress
         self.to_steps = nn.Buffer(detector.layout["steps"].inverse(), persistent=False)
-        self.quotas = Quotas(detector.layout["postures"], *quotas) if quotas else None
-        self.centre: Tensor = nn.Buffer(torch.zeros(()), persistent=False)
         detector.regressor.requires_grad_(regress)
         for shared in (detector.bank.templates, detector.bank.patterns, detector.bank.pooled):
             shared.requires_grad_(detector.bank.rank > 0)
         # DDP would send every buffer at every step, and these tables are large and the same everywhere.
         self._ddp_params_and_buffers_to_ignore = dict(self.named_buffers()).keys() - self.state_dict().keys()
         self._validated: list[tuple[Detections, Truth]] = []
-
-    def on_fit_start(self) -> None:
-        # Most of a window is its tile's scenery, which would swamp the steps of a head on plain HOG.
-        if not self.detector.learned and not self.detector.bank.rank:
-            frames = self.trainer.datamodule.stored.inputs  # type: ignore[attr-defined]
-            total = sum((as_floats(frame.to(self.device)) for frame in frames), self.centre)
-            self.centre = total[None] / len(frames)
-
-    @torch.no_grad()
-    def on_fit_end(self) -> None:
-        """A head is linear, so the centre becomes part of its bias."""
-        if self.centre.dim():
-            bank, tiles = self.detector.bank, torch.arange(len(self.detector.seats), device=self.device)
-            bank.bias.copy_(bank(self.windows(-self.centre, torch.zeros_like(tiles), tiles), tiles))
-            self.centre = self.centre.new_zeros(())
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         # A batch is a frame or a few, all by day or all by night. Normalised by its own statistics it trains
@@ -95,7 +75,7 @@ class TileModule(L.LightningModule):
                 norm.train(is_gathering).momentum = max(0.01, 1 / (self.global_step + 1))
 
     def features(self, batch: Batch) -> Tensor:
-        return self.detector.layer(as_floats(batch.inputs).sub_(self.centre))
+        return self.detector.layer(as_floats(batch.inputs))
 
     def windows(self, features: Tensor, frames: Tensor, tiles: Tensor) -> Tensor:
         detector = self.detector
@@ -114,8 +94,6 @@ class TileModule(L.LightningModule):
 
     def training_step(self, batch: Batch) -> Tensor:
         bank, features, labels = self.detector.bank, self.features(batch), batch.labels
-        if self.quotas:
-            labels = self.quotas(labels, (self.global_step + 1) / self.total_steps)
         positive = labels == POSITIVE
         count = max(int(positive.sum()), 8 * len(labels))
         losses = {}
@@ -208,11 +186,6 @@ class TileModule(L.LightningModule):
     def curve(self, results: Sequence[tuple[Detections, Truth]]) -> Curve:
         found, truth = zip(*results, strict=True)
         return score_boxes(found, truth, (self.detector.width, self.detector.height)).curve
-
-    def on_train_epoch_end(self) -> None:
-        if self.quotas:
-            positives, negatives = self.quotas.taken.median(1).values
-            self.log_dict({"median tile/positives": positives, "median tile/negatives": negatives})
 
     def validation_step(self, batch: Batch) -> None:
         self._validated.append(self.detect(batch))
