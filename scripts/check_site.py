@@ -206,7 +206,9 @@ def apart(trial: Trial) -> Iterator[Figure]:
 def hall_views(trial: Trial) -> Iterator[tuple[list[View], tiledet.Truth, float]]:
     """Each moment's views and truth, and the CPU seconds that detection took."""
     model = trial.bench.model("s2l1")
-    scene = tiledet.load(model, compiled=False).scene
+    detector = tiledet.load(model, compiled=trial.compiled)
+    detector.wait_for_compiler()
+    scene = detector.scene
     entries = [
         CameraEntry(id="hall", model=model, source="", floor="hall", alignment=each)
         for each in hall.ring(scene, 8)

@@ -93,13 +93,13 @@ class Agreement:
 
     def _judge(self, pair: Pair, ours: _Frame, theirs: _Frame) -> None:
         """A wall that the scene lacks makes one camera miss people. Wrong coordinates make both."""
-        verdicts, offset = (
-            [self._verdicts(ours, theirs), self._verdicts(theirs, ours)],
-            self._offset(ours, theirs),
-        )
+        verdicts = [self._verdicts(ours, theirs), self._verdicts(theirs, ours)]
         was_conflict, has_verdict = pair in self._conflicts, min(map(len, verdicts)) >= RULES.places[0]
         is_far_off = has_verdict and max(map(np.mean, verdicts)) < RULES.shares[was_conflict]
-        if (is_far_off or offset > RULES.offsets[was_conflict]) != was_conflict:
+        if is_far_off:  # Its matches are then by chance, and must not outlast the fault.
+            self._matches.pop(pair, None)
+            self._fits.pop(pair, None)
+        if (is_far_off or self._offset(ours, theirs) > RULES.offsets[was_conflict]) != was_conflict:
             self._conflicts ^= {pair}
             self.excluded = _excluded(self._conflicts)
 
@@ -110,11 +110,10 @@ class Agreement:
         if len(places := places[views[1].judges(places)]):
             noise = np.add(*(seen_from(view.centre, places.T).noise for view in views))
             offsets = theirs.positions.T[..., None] - places.T[:, None]
-            is_seen = (squared_distances(offsets, noise) < RULES.gate**2).any(0)
+            is_seen = squared_distances(offsets, noise).min(0, initial=np.inf) < RULES.gate**2
             occluders = Occluders(silhouettes(views[1].centre, theirs.sure.T))
-            is_fair = is_seen | [
-                occluders.visibility(each) > 0.5 for each in silhouettes(views[1].centre, places.T)
-            ]
+            rects = silhouettes(views[1].centre, places.T)
+            is_fair = is_seen | [occluders.visibility(rect) > 0.5 for rect in rects]
             _remember(confirmed, places[is_fair], is_seen[is_fair].tolist(), RULES.places[1])
         return list(confirmed.values())
 
@@ -123,11 +122,10 @@ class Agreement:
         pair, first, second = (ours.camera, theirs.camera), ours.sure, theirs.sure
         matches = self._matches.setdefault(pair, {})
         if len(first) and len(second):
-            # Those who walk side by side would be mixed up, were the offset so far not undone first.
+            # The latest fit is applied first, or people who walk side by side would be mixed up.
             gaps = np.linalg.norm(first[:, None] - self._fits.get(pair, Alignment())(second), axis=2)
-            rows, columns = np.nonzero(
-                (gaps == gaps.min(0)) & (gaps == gaps.min(1, keepdims=True)) & (gaps < RULES.near)
-            )
+            are_nearest = (gaps == gaps.min(0)) & (gaps == gaps.min(1, keepdims=True))
+            rows, columns = np.nonzero(are_nearest & (gaps < RULES.near))
             both = np.stack([first[rows], second[columns]], 1)
             _remember(matches, both.mean(1), list(both), RULES.matches)
         if len(matches) < RULES.places[0]:

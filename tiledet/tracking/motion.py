@@ -78,9 +78,9 @@ class AxisMotion:
             variances += walks * measured.velocity_variance[:gated, None]
         errors = measured.values[:gated, None] - self.state[0, :gated, :, None]
         squares = np.add.reduce(errors * errors / variances)
-        pairs = (squares < GATE**2).nonzero()
+        rows, columns = pairs = (squares < GATE**2).nonzero()
         growth = variances[:2] / noise[:2]
-        return Candidates(*pairs, squares[pairs], (growth[0] * growth[1])[pairs])
+        return Candidates(rows, columns, squares[pairs], (growth[0] * growth[1])[pairs])
 
     def correct(
         self,

@@ -1,14 +1,14 @@
 """Who is hidden behind whom."""
 
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
 from tiledet.scene.scene import PERSON_HEIGHT
 
-Rect = Sequence[float]  # left, top, width and height, as OpenCV has them
+Rect = tuple[float, ...]  # left, top, width and height, as OpenCV has them
 
 IN_VIEW, HIDDEN = 0.3, 0.8  # the shares of a box behind someone else at which it is so
 BODY_RADIUS = 0.3  # m
@@ -46,4 +46,4 @@ def silhouettes(camera: np.ndarray, positions: np.ndarray) -> list[Rect]:
     x, y = positions - camera[:2, None]
     sides = [[BODY_RADIUS], [camera[2] - PERSON_HEIGHT], [camera[2]]]
     half, top, bottom = np.arctan2(sides, np.hypot(x, y))
-    return np.array([np.arctan2(y, x) - half, top, 2 * half, bottom - top]).T.tolist()
+    return list(zip(*np.array([np.arctan2(y, x) - half, top, 2 * half, bottom - top]).tolist(), strict=True))

@@ -91,8 +91,8 @@ class Tracks(Generic[Motion]):
         self.clear(camera)
         scores, walks = sightings.scores, self._unnoticed_walks(sightings)
         pairs, of_lost = self._pairs(sightings, self.motion.candidates(measured, walks, age), camera)
-        if sightings.image is not None and (doubtful := {*of_lost, *close_calls(pairs)}):
-            pairs = self._with_clothes(pairs, doubtful, sightings, camera)
+        if sightings.image is not None:
+            pairs = self._with_clothes(pairs, {*of_lost, *close_calls(pairs)}, sightings, camera)
         matches = best_matches(pairs)
         rows, columns = list(matches), list(matches.values())
         matched = measured.take(columns)
@@ -175,6 +175,8 @@ class Tracks(Generic[Motion]):
         self, pairs: list[Pair], doubtful: set[Pair], sightings: Sightings, camera: int
     ) -> list[Pair]:
         """The `pairs`, after the colours of the `doubtful` have been compared."""
+        if not doubtful:
+            return pairs
         columns = list({column for _, _, column in doubtful})
         clothes = dict(zip(columns, sightings.clothes(columns), strict=True))
         pairs = [pair for pair in pairs if pair not in doubtful]
