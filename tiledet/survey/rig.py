@@ -87,9 +87,8 @@ class Rig:
         errors = (np.subtract(guess, usual) / spreads)[: self.unknowns]
         # Some cameras hang crooked, and some pictures are cropped or squeezed, so those tails are heavy.
         errors = np.where(HEAVY_TAILED[: self.unknowns], robust(errors, 1), errors)
-        too_low = np.maximum(
-            np.log(np.interp(guess.tilt, MOUNTED_TILTS, MOUNTED_HEIGHTS)) - guess.log_height, 0
-        )
+        lowest = np.interp(guess.tilt, MOUNTED_TILTS, MOUNTED_HEIGHTS)
+        too_low = np.maximum(np.log(lowest) - guess.log_height, 0)
         fisheye = np.sqrt(2 * FISHEYE_RARITY * self.fisheye)
         return np.append(errors, [robust(too_low / MOUNTED_SPREAD, 1), fisheye])
 
