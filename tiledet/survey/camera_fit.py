@@ -54,10 +54,9 @@ def fit_camera(
     if not rig.lens:
         lenses = [(rig, np.log(each)) for each in HALF_WIDTHS]
         lenses += [(replace(rig, fisheye=True), np.log(each)) for each in FISHEYE_HALF_WIDTHS]
-    sketch = evidence.sketch()
-    fits = _finalists([_Fit(sketch, rig, log_half_width, height, tilt_deg) for rig, log_half_width in lenses])
+    fits = [_Fit(evidence, rig, log_half_width, height, tilt_deg) for rig, log_half_width in lenses]
+    fits = _finalists(fits)
     for fit in fits:
-        fit.evidence = evidence
         fit.refine(fit.rig.unknowns, SLACK)
         fit.refine(fit.rig.unknowns, 1)
 

@@ -11,7 +11,6 @@ from tiledet.survey.placement import Placement, place
 from tiledet.survey.sightings import Sightings, novelty
 
 MAX_SIGHTINGS, MAX_STRIDES = 200, 100
-SKETCH = 0.25  # the share of those that is enough to tell one lens from another
 # Each kind of cue has errors that no amount of it averages out, so it is worth at most so many observations.
 SIZES_WORTH, LEANS_WORTH, ELEVATIONS_WORTH, STRIDES_WORTH = 60, 4, 3, 40
 LEAN_SPREAD = 0.1  # radians
@@ -26,26 +25,20 @@ SHORT_STRIDE, LONG_STRIDE = 0.3, 1.5  # in a person's lengths: less may be the t
 
 
 class Evidence:
-    """Sightings of people who average `mean_height`, and the empty view's edges.
+    """Sightings of people who average `mean_height`, and the empty view's edges."""
 
-    A `share` under 1 heeds fewer of many sightings.
-    """
-
-    def __init__(self, people: Sightings, edges: Edges, mean_height: float, share: float = 1) -> None:
-        self._all, self.edges, self.mean_height = people, edges, mean_height
-        first, last = _strides(people, round(share * MAX_STRIDES))
+    def __init__(self, people: Sightings, edges: Edges, mean_height: float) -> None:
+        self.edges, self.mean_height = edges, mean_height
+        first, last = _strides(people)
         self.durations = people.times[last] - people.times[first]
         self.stride_weights = _capped(novelty(people[first]), STRIDES_WORTH)
-        sample = evenly(len(people), round(share * MAX_SIGHTINGS))
+        sample = evenly(len(people), MAX_SIGHTINGS)
         rows, inverse = np.unique(np.concatenate([first, last, sample]), return_inverse=True)
         self.people = people[rows]
         self.first, self.last, _ = np.split(inverse, [len(first), 2 * len(first)])
-        trust = (people.trust * np.where(_stay_put(people), STAYER_TRUST, 1))[rows]
+        # A head, a leg or a bag that is taken for a person is smaller than its owner, so size earns trust.
+        trust = (people.trust * np.sqrt(people.lengths) * np.where(_stay_put(people), STAYER_TRUST, 1))[rows]
         self.weights = _capped(novelty(self.people) * trust / trust.max(), SIZES_WORTH)
-
-    def sketch(self) -> "Evidence":
-        """Much the same evidence, but quicker to weigh."""
-        return Evidence(self._all, self.edges, self.mean_height, SKETCH)
 
     def misfit(self, camera: Camera, yaw: float, slack: float = 1) -> np.ndarray:
         """Residuals of all the cues. With more `slack`, edges draw the camera from further off."""
@@ -103,7 +96,7 @@ class Evidence:
         )
 
 
-def _strides(people: Sightings, most: int) -> tuple[np.ndarray, np.ndarray]:
+def _strides(people: Sightings) -> tuple[np.ndarray, np.ndarray]:
     """The first and last sightings of stretches in which someone goes straight ahead at an even pace."""
     strides = []
     for track in np.unique(people.tracks):
@@ -118,7 +111,7 @@ def _strides(people: Sightings, most: int) -> tuple[np.ndarray, np.ndarray]:
             wander = np.linalg.norm(path - path[0] - np.outer(progress, path[end] - path[0]), axis=1)[:end]
             if travels[end] > SHORT_STRIDE and wander.max() < 0.1 + 0.12 * travels[end]:
                 strides.append(rows[[start, start + end]])
-    first, last = np.reshape(strides, (-1, 2)).astype(int)[evenly(len(strides), most)].T
+    first, last = np.reshape(strides, (-1, 2)).astype(int)[evenly(len(strides), MAX_STRIDES)].T
     return first, last
 
 

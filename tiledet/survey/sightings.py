@@ -16,7 +16,7 @@ from tiledet.survey.footage import CHANGE_SIDE, changed, shrunk, size_of
 # People in a picture, best first, with the degrees by which each is seen from above, and leans clockwise.
 Find = Callable[[np.ndarray], tuple[Detections, Tensor, Tensor]]
 
-SURE, CERTAIN, BEYOND_DOUBT = 0.5, 0.9, 0.99  # scores: a sighting has at least the first
+SURE, LIKELY, CERTAIN, BEYOND_DOUBT = 0.5, 0.8, 0.9, 0.99  # scores: a sighting has at least the first
 BY_CHANCE = 0.1  # convincing sightings for each false track, as in a road full of cars
 LEAST_CONVICTION = 0.5  # of footage that shows people
 LONGEST_STEP = 0.8  # in a person's lengths, from one frame of a run to the next
@@ -121,7 +121,7 @@ def novelty(people: Sightings) -> np.ndarray:
 def conviction(people: Sightings) -> float:
     """How many convincing sightings there are, beyond those that so many false alarms would bring."""
     # Those who keep still or crowd together are never clear, and have their looks alone to go by.
-    is_convincing = people.scores >= np.where(people.clearness > CLEAR, CERTAIN, BEYOND_DOUBT)
+    is_convincing = people.scores >= np.where(people.clearness > CLEAR, LIKELY, BEYOND_DOUBT)
     return is_convincing.sum() - BY_CHANCE * len(np.unique(people.tracks))
 
 
