@@ -90,10 +90,7 @@ class Tracks(Generic[Motion]):
         """Continue tracks and start new ones, from a frame that was taken `age` seconds before the moment."""
         self.clear(camera)
         scores, walks = sightings.scores, self._unnoticed_walks(sightings)
-        pairs, of_lost = self._pairs(sightings, self.motion.candidates(measured, walks, age), camera)
-        if sightings.image is not None:
-            pairs = self._with_clothes(pairs, {*of_lost, *close_calls(pairs)}, sightings, camera)
-        matches = best_matches(pairs)
+        matches = self._match(sightings, self.motion.candidates(measured, walks, age), camera)
         rows, columns = list(matches), list(matches.values())
         matched = measured.take(columns)
         if len(self.seen) > 1:  # Another camera may know better, so a weak sighting moves a track less.
@@ -146,6 +143,13 @@ class Tracks(Generic[Motion]):
             return None
         return self.step**2 * np.outer(is_sitting, np.equal(sightings.postures, STANDING))
 
+    def _match(self, sightings: Sightings, near: Candidates, camera: int) -> dict[int, int]:
+        """By the row of each track that goes on, the column of its sighting."""
+        pairs, of_lost = self._pairs(sightings, near, camera)
+        if sightings.image is not None and (doubtful := {*of_lost, *close_calls(pairs)}):
+            pairs = self._with_clothes(pairs, doubtful, sightings, camera)
+        return best_matches(pairs)
+
     def _pairs(self, sightings: Sightings, near: Candidates, camera: int) -> tuple[list[Pair], list[Pair]]:
         """Those that may be one person, best first. And those of a lost track that clothes could rule out."""
         rules, postures, seats = MATCHING, sightings.postures, sightings.seats
@@ -175,8 +179,6 @@ class Tracks(Generic[Motion]):
         self, pairs: list[Pair], doubtful: set[Pair], sightings: Sightings, camera: int
     ) -> list[Pair]:
         """The `pairs`, after the colours of the `doubtful` have been compared."""
-        if not doubtful:
-            return pairs
         columns = list({column for _, _, column in doubtful})
         clothes = dict(zip(columns, sightings.clothes(columns), strict=True))
         pairs = [pair for pair in pairs if pair not in doubtful]
