@@ -145,6 +145,8 @@ class Tracks(Generic[Motion]):
 
     def _match(self, sightings: Sightings, near: Candidates, camera: int) -> dict[int, int]:
         """By the row of each track that goes on, the column of its sighting."""
+        pairs: list[Pair]
+        of_lost: list[Pair]
         pairs, of_lost = self._pairs(sightings, near, camera)
         if sightings.image is not None and (doubtful := {*of_lost, *close_calls(pairs)}):
             pairs = self._with_clothes(pairs, doubtful, sightings, camera)
