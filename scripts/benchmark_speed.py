@@ -1,37 +1,42 @@
 """Every interface's speed beside YOLOX-nano's on ONNX Runtime, taking turns in one run.
 
-python scripts/benchmark_speed.py DATA WORK --yolox yolox_nano.onnx
+python scripts/benchmark_speed.py DATA WORK --yolox yolox_nano.onnx --cores 1
 """
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import av
 import cv2
 import footage
 import numpy as np
 import onnxruntime
 import peers
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 import tiledet
 from tiledet.cli.settings import load_settings
 from tiledet.deploy.model_file import save_model
-from tiledet.formats.frames import write_image
+from tiledet.formats.frames import open_source, write_image
 from tiledet.scene.camera import Camera
 from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import tile_floor
+from tiledet.tiles.pretrained import start_from_pretrained
 from tiledet.training.tiles import untrained
 
 TURN = 40  # frames
 Run = Callable[[np.ndarray], object]
 
 
-def race(title: str, frames: Sequence[np.ndarray], yolox: Run, runners: dict[str, Run]) -> dict[str, float]:
-    """Print each runner's milliseconds from decoded frame to final boxes, and return their means."""
+def race(title: str, frames: Sequence[np.ndarray], yolox: Run, runners: dict[str, Run]) -> None:
+    """Print each runner's milliseconds from decoded frame to final boxes, and as shares of YOLOX-nano's."""
     runners = {"YOLOX-nano": yolox, **runners}
     times: dict[str, list[float]] = {name: [] for name in runners}
     for first in range(0, len(frames), TURN):
@@ -44,133 +49,134 @@ def race(title: str, frames: Sequence[np.ndarray], yolox: Run, runners: dict[str
                 times[name].append(1000 * (time.perf_counter() - start))
     peer = np.median(times["YOLOX-nano"])
     for name, each in times.items():
-        median, slow = np.percentile(each[3:], [50, 99])
-        print(
-            f"{title:<22}{name:<13}median {median:6.2f} ms = {median / peer:5.2f}x, "
-            f"99% {slow:6.2f} ms = {slow / peer:5.2f}x",
-            flush=True,
-        )
-    return {name: float(np.mean(each[3:])) for name, each in times.items()}
+        figures = {
+            "median": np.median(each[3:]),
+            "mean": np.mean(each[3:]),
+            "99%": np.percentile(each[3:], 99),
+        }
+        listed = ", ".join(f"{kind} {value:6.2f} ms = {value / peer:.2f}" for kind, value in figures.items())
+        print(f"{title:<22}{name:<13}{listed}", flush=True)
 
 
-def streaming(detector, fps: float) -> Run:
-    stream, clock = detector.stream(), iter(np.arange(10**6) / fps)
+def loaded(model: Path):
+    detector = tiledet.load(model)
+    if not detector.wait_for_compiler():
+        sys.exit("the model could not be compiled")
+    return detector
+
+
+def streaming(detector, fps: float, track: bool = False) -> Run:
+    stream, clock = detector.stream(track), iter(np.arange(10**6) / fps)
     return lambda frame: stream(frame, next(clock))
 
 
-def exported(model: Path) -> dict[str, Run]:
-    for suffix in (".pt", ".onnx"):
-        footage.run_command("export", model, "-o", model.with_suffix(suffix))
-    script, session = (
-        torch.jit.load(model.with_suffix(".pt")),
-        onnxruntime.InferenceSession(model.with_suffix(".onnx")),
-    )
-    return {
-        "TorchScript": lambda frame: script(torch.from_numpy(frame)),
-        "ONNX": lambda frame: session.run(None, {"frame": frame}),
-    }
-
-
-def sequences(bench: footage.Bench, yolox: Run) -> None:
-    for name in ("s2l1", "s2l2", "cam0"):
-        detector, frames = tiledet.load(bench.model(name)), list(bench.frames(name))
+def streams(bench: footage.Bench, yolox: Run) -> None:
+    for name in ("s2l1", "s2l2", "mall", "kitti", "cam0"):
+        detector, frames, fps = loaded(bench.model(name)), list(bench.frames(name)), footage.FOOTAGE[name].fps
         frames = frames if len(frames) > 100 else (frames + frames[::-1]) * 2
-        race(
-            name,
-            frames,
-            yolox,
-            {"stream": streaming(detector, footage.FOOTAGE[name].fps), "stills": detector},
-        )
-        if name != "s2l2":
-            eager = tiledet.load(bench.model(name), compiled=False)
-            race(name, frames[:80], yolox, {"eager": eager, **exported(bench.model(name))})
+        untracked = {"stream": streaming(detector, fps), "stills": detector} if name == "s2l1" else {}
+        race(name, frames, yolox, {**untracked, "tracked": streaming(detector, fps, track=True)})
 
-    detector, frames = tiledet.load(bench.model("s2l1")), list(islice(bench.frames("s2l1"), 80))
+    detector, frames = loaded(bench.model("s2l1")), list(islice(bench.frames("s2l1"), TURN))
     noise = np.random.default_rng(0).normal(0, 3, (20, *detector.scene.background.shape))
     empty = list((detector.scene.background + noise).clip(0, 255).astype(np.uint8))
-    race("empty, with noise", empty * 8, yolox, {"stream": streaming(detector, 7)})
+    race("empty, with noise", empty * 4, yolox, {"stream": streaming(detector, 7)})
+    race("s2l1, 8 frames", frames, yolox, {"batch": lambda frame: detector.batch([frame] * 8)})
     for size in ((320, 240), (3840, 2880)):
-        resized = [cv2.resize(frame, size) for frame in frames[:TURN]]
+        resized = [cv2.resize(frame, size) for frame in frames]
         race("s2l1 at {}x{}".format(*size), resized, yolox, {"stream": streaming(detector, 7)})
 
 
-def commands(bench: footage.Bench) -> None:
-    model, image, output = bench.model("s2l1"), bench.work / "frame.png", bench.work / "found.jsonl"
-    write_image(image, next(bench.frames("s2l1")))
+def exports(bench: footage.Bench, yolox: Run) -> None:
+    for name in ("s2l1", "cam0"):
+        model, options = bench.model(name), onnxruntime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        for suffix in (".pt", ".onnx"):
+            footage.run_command("export", model, "-o", model.with_suffix(suffix))
+        script = torch.jit.load(model.with_suffix(".pt"))
+        session = onnxruntime.InferenceSession(model.with_suffix(".onnx"), options)
+        runners = {
+            "uncompiled": tiledet.load(model, compiled=False),
+            "TorchScript": lambda frame, script=script: script(torch.from_numpy(frame)),
+            "ONNX": lambda frame, session=session: session.run(None, {"frame": frame}),
+        }
+        race(name, list(islice(bench.frames(name), 2 * TURN)), yolox, runners)
+
+
+def commands(bench: footage.Bench, yolox: Run) -> None:
+    model, video, output = bench.model("s2l1"), bench.source("s2l1"), bench.work / "found.jsonl"
+    frames, site = list(bench.frames("s2l1")), bench.work / "site.yaml"
+    write_image(bench.work / "frame.png", frames[0])
+    loaded(model)
+    peer = len(frames) * _seconds(partial(yolox, frames[0]))
+    print(f"YOLOX-nano, {len(frames)} frames: {peer:.1f} s")
     print(f"tiledet --help: {footage.run_command('--help')[0]:.2f} s")
-    print(f"detect, one image: {footage.run_command('detect', model, image, '-o', output)[0]:.2f} s")
-    start_up, _ = footage.run_python("-c", "import sys, tiledet; tiledet.load(sys.argv[1]).stream()", model)
-    _, torch_alone = footage.run_python("-c", "import torch")
-    run, start = streaming(tiledet.load(model), 10), time.perf_counter()
-    frames = list(bench.frames("s2l1"))
-    for frame in frames:
-        run(frame)
-    parts = time.perf_counter() - start
-    seconds, memory = footage.run_command("detect", model, bench.source("s2l1"), "-o", output)
-    print(
-        f"detect, video: {seconds - start_up:.2f} s after start-up = "
-        f"{(seconds - start_up) / parts:.2f}x decoding plus detection"
-    )
-    _, cafe_memory = footage.run_command("detect", bench.model("cam0"), bench.source("cam0"), "-o", output)
-    print(
-        f"detect's memory above torch's: "
-        f"s2l1 {memory - torch_alone:.0f} MB, cafe {cafe_memory - torch_alone:.0f} MB"
-    )
+    seconds, _ = footage.run_command("detect", model, bench.work / "frame.png", "-o", output)
+    print(f"detect, one image: {seconds:.1f} s")
+    seconds, memory = footage.run_command("detect", model, video, "-o", output)
+    print(f"detect, video: {seconds:.1f} s = {seconds / peer:.2f}, in {memory:.0f} MB")
+    site.write_text(f"cameras: [{{id: a, model: '{model.absolute()}', source: '{video.absolute()}'}}]")
+    print(f"watch, first event: {_first_line('watch', model, video):.1f} s")
+    print(f"watch SITE, first event: {_first_line('watch', site):.1f} s", flush=True)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+        usual, os.environ["TILEDET_CACHE"] = os.environ.get("TILEDET_CACHE", ""), cache
+        seconds, _ = footage.run_command("detect", model, video, "-o", output)
+        print(f"detect, video, with nothing compiled on the machine: {seconds:.1f} s = {seconds / peer:.2f}")
+        footage.run_python("-c", "import sys, tiledet; tiledet.load(sys.argv[1]).wait_for_compiler()", model)
+        os.environ["TILEDET_CACHE"] = usual
+
+
+def large(bench: footage.Bench, yolox: Run) -> None:
+    """A 4K file through `detect`, without the seconds that it takes to start, beside decoding alone."""
+    model, clips = bench.model("s2l1"), {count: bench.work / f"4k-{count}.mp4" for count in (10, 160)}
+    for count, clip in clips.items():
+        if not clip.exists():
+            encoding = f"-frames {count} -vf scale=3840:2880 -preset veryfast -pix_fmt yuv420p".split()
+            subprocess.run(["ffmpeg", "-v", "error", "-i", bench.source("s2l1"), *encoding, clip], check=True)
+
+    def to_planes(clip: Path) -> None:
+        with av.open(clip) as container:
+            container.streams.video[0].thread_type = "AUTO"
+            sum(1 for _ in container.decode(video=0))
+
+    loaded(model)
+    runners = {
+        "decoding to YUV": to_planes,
+        "decoding to RGB": lambda clip: sum(1 for _ in open_source(clip)),
+        "detect": lambda clip: footage.run_command("detect", model, clip, "-o", bench.work / "found.jsonl"),
+    }
+    for name, run in runners.items():
+        short, long = (_seconds(partial(run, clip), repeats=2) for clip in clips.values())
+        print(f"3840x2880, {name}: {1000 * (long - short) / np.ptp([*clips]):.1f} ms a frame", flush=True)
 
 
 def scaling(bench: footage.Bench, yolox: Run) -> None:
-    """Untrained models of ever larger views. A still's time does not depend on the weights."""
+    """Models of ever larger empty views, with the weights that ship."""
     for size, height, smallest in (((320, 240), 4, 0.2), ((1920, 1080), 12, 0.06), ((3840, 2160), 40, 0.02)):
         camera = Camera.mounted(size=size, position=(0, 0, height), heading_deg=0, tilt_deg=30, fov_deg=55)
-        scene = Scene(camera, np.random.default_rng(0).integers(0, 256, (size[1], size[0], 3), np.uint8))
-        recipe = load_settings("train", [f"recipe.tiling.smallest={smallest}"])["recipe"]
-        torch.manual_seed(0)
+        scene = Scene(camera, cv2.resize(next(bench.frames("s2l1")), size))
+        words = [f"recipe.tiling.smallest={smallest}", "recipe.tiling.most_person_px=48"]
+        recipe = load_settings("train", words)["recipe"]
         module = untrained(scene, tile_floor(scene, **recipe["tiling"]), recipe)
+        start_from_pretrained(module)
         save_model(bench.work / "untrained.tiledet", module, scene)
-        run = tiledet.load(bench.work / "untrained.tiledet")
+        run = loaded(bench.work / "untrained.tiledet")
         race(f"{len(module.seats)} tiles, {size[1]}p", [scene.background] * 20, yolox, {"stills": run})
 
 
-def stages(bench: footage.Bench) -> None:
-    """What a whole S2L1 frame needs, and the least time that this machine could take for it."""
-    module = tiledet.load(bench.model("s2l1"), compiled=False).module
-    frame = torch.from_numpy(next(bench.frames("s2l1")))
-    square, block = torch.rand(1024, 1024), torch.rand(2**20)
-    flops, bandwidth = (
-        2 * 1024**3 / _seconds(partial(torch.mm, square, square)),
-        2**23 / _seconds(block.clone),
-    )
-    print(f"This machine: {flops / 1e9:.0f} GFLOP/s, {bandwidth / 1e9:.0f} GB/s")
-    cells = module.extractor(frame)
-    inputs = module.inputs(cells, module.background)[None]
-    features, tables = module.layer(inputs), [*module.extractor.strip.buffers()]
-    for name, step, touched in (
-        ("strip and HOG", partial(module.extractor, frame), [frame, *tables, cells]),
-        ("comparison", partial(module.inputs, cells, module.background), [cells, cells, inputs]),
-        (
-            "learned layer",
-            partial(module.layer, inputs),
-            [inputs, *[features] * (2 * len(module.layer.stages) - 1)],
-        ),
-        (
-            "heads, selection",
-            partial(module.decode, features, module.corners, module.threshold),
-            [features, *module.bank.parameters()],
-        ),
-    ):
-        with FlopCounterMode(display=False) as counter:
-            step()
-        operations, size = counter.get_total_flops(), sum(each.nbytes for each in touched)
-        floor = 1000 * max(operations / flops, size / bandwidth)
-        print(
-            f"{name:<18}{operations / 1e6:5.0f} MFLOP {size / 1e6:5.1f} MB  "
-            f"floor {floor:.2f} ms, eager {1000 * _seconds(step):.2f} ms"
-        )
+def _first_line(*words: object) -> float:
+    """The seconds until a command prints."""
+    start, command = time.perf_counter(), [sys.executable, "-m", "tiledet", *map(str, words)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        seconds = time.perf_counter() - start
+        process.kill()
+    return seconds
 
 
-def _seconds(step: Callable[[], object]) -> float:
+def _seconds(step: Callable[[], object], repeats: int = 20) -> float:
     times = []
-    for _ in range(20):
+    for _ in range(repeats):
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
@@ -178,21 +184,19 @@ def _seconds(step: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    parts = ["sequences", "commands", "stages", "scaling"]
+    parts = {part.__name__: part for part in (streams, exports, commands, large, scaling)}
     parser = footage.parser(__doc__)
     parser.add_argument("--yolox", type=Path, metavar="ONNX", required=True)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--cores", type=int, default=2, help="that each detector gets (default: %(default)s)")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
-    bench, yolox = footage.Bench(args.data, args.work), peers.YoloxNano(args.yolox, min_score=0.3)
-    runs = [
-        partial(sequences, bench, yolox),
-        partial(commands, bench),
-        partial(stages, bench),
-        partial(scaling, bench, yolox),
-    ]
-    for name, run in zip(parts, runs, strict=True):
-        if name in args.only:
-            run()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.cores])
+    os.environ["OMP_NUM_THREADS"] = str(args.cores)  # for the commands
+    torch.set_num_threads(args.cores)
+    cv2.setNumThreads(args.cores)
+    yolox = peers.YoloxNano(args.yolox, args.cores, min_score=0.3)
+    for name in args.only:
+        parts[name](footage.Bench(args.data, args.work), yolox)
 
 
 if __name__ == "__main__":

@@ -22,15 +22,16 @@ def select(savings: Tensor, costs: Tensor, rounds: int) -> Tensor:
     Returns:
         (N,) what each chosen hypothesis added when it was chosen, and 0 for the others.
     """
-    index = torch.arange(savings.shape[0], device=savings.device)
-    earlier = index[None, :] < index[:, None]
-    rivals = (costs > 0) & (index[None, :] != index[:, None])
+    # All in floats, and stored, which compiled code works through several times as fast.
+    index = torch.arange(savings.shape[0], device=savings.device, dtype=savings.dtype).clone()
+    earlier, costs = index[None, :] < index[:, None], costs.clone()
     gains, chosen = savings, torch.zeros_like(savings)
     for _ in range(rounds):
         better = (gains[None, :] > gains[:, None]) | ((gains[None, :] == gains[:, None]) & earlier)
-        taken = ((rivals & better).to(gains.dtype).sum(1) == 0) & (gains > 0)
-        chosen = torch.where(taken, gains, chosen)
-        gains = torch.where(taken, 0.0, gains - (costs * taken.to(gains.dtype)[None, :]).sum(1))
+        is_unrivalled = torch.where(better, costs, 0.0).sum(1) == 0
+        taken = (is_unrivalled & (gains > 0)).to(gains.dtype).clone()
+        chosen = chosen + taken * gains
+        gains = ((1 - taken) * (gains - (costs * taken[None, :]).sum(1))).clone()
     return chosen
 
 

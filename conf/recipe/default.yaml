@@ -42,14 +42,14 @@ people: # synth/composer.py
 effort_with_seats: 2.0 # times the frames and the steps below, since there are two postures to learn
 
 frames: # training/frames.py
-  people: 24000
+  people: 12000
   validation: 1800
   batch: 36
 
 fit: # training/tile_module.py
-  epochs: 3
-  steps: 400 # in an epoch
-  learning_rate: 0.01
+  epochs: 2
+  steps: 300 # in an epoch
+  learning_rate: 0.004
   weight_decay: 0.02
   positive_weight: 1.0
   hinge_power: 2

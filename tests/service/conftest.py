@@ -91,7 +91,7 @@ def make_site(tmp_path):
 @pytest.fixture
 def start(scene, monkeypatch):
     """Starts a site's service on a `ScriptedRun`, at ten times its usual pace."""
-    for name in ("WRITE_EVERY", "RETRY_EVERY", "LOOK_EVERY"):
+    for name in ("WRITE_EVERY", "RETRY_EVERY", "CHECK_EVERY"):
         monkeypatch.setattr(f"tiledet.service.service.{name}", 0.1)
     services = []
 

@@ -73,8 +73,10 @@ def test_a_sweep_over_scenes_and_values_writes_a_model_for_each(parlour, tiny, t
     assert models[1].name.endswith("-recipe.detector.rank=3.tiledet")
 
 
-def test_a_fleet_trains_side_by_side_under_a_launcher(parlour, tiny, tmp_path):
-    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
+@pytest.mark.parametrize(
+    "launcher", [["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], ["hydra/launcher=submitit_local"]]
+)
+def test_a_fleet_trains_side_by_side_under_a_launcher(parlour, tiny, tmp_path, launcher):
     assert main(["train", "-m", str(parlour), str(parlour), "-o", str(tmp_path), *tiny, *launcher]) == 0
     first, second = sorted(tmp_path.glob("*.tiledet"))
     assert same_weights(first, second)

@@ -34,7 +34,7 @@ _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
         "agreement": 0.75,
         "slope": 2.5,
     },
-    4: {"bounded": False, "summary": 0},
+    4: {"bounded": False, "summary": 0, "clearance": 0.0},
 }
 
 

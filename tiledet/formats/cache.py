@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -14,6 +15,7 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
+@cache
 def source_digest(*patterns: str) -> str:
     """A short hash of this package's files, such as "synth/poses.py" or "tiles/*.py"."""
     package = Path(__file__).parents[1]

@@ -15,6 +15,7 @@ MAP_SIDE = 256  # of the picture in which boxes are painted
 @dataclass(frozen=True)
 class BackgroundSettings:
     memory: float = 12.0  # s in which a cell follows the frames
+    changed_memory: float = 60.0  # the same for one that has changed, which may be someone who was missed
     telling_noise: float = 15.0  # grey levels, at which a frame counts for half
     changed: float = 0.035  # in tone
     grain: float = 0.002  # in tone, which each grey level of noise adds to that
@@ -66,8 +67,10 @@ class Background:
         self._was_covered = covered
         # One noisy frame says little, and people in it score low enough to be taken in with it.
         trust = 1 / (1 + (noise / settings.telling_noise) ** 2)
-        share = trust * (1 if is_relit else 1 - np.exp(-elapsed / settings.memory))
-        self.cells.blend(cells, free * np.float32(share))
+        slow, quick = -np.expm1(-elapsed / np.float32([settings.changed_memory, settings.memory]))
+        # What has changed and is still changing is most likely someone passing.
+        shares = np.float32(1) if is_relit else np.where(_grown(changed), slow * ~_grown(restless), quick)
+        self.cells.blend(cells, free * shares * np.float32(trust))
         self._relight_hidden(free, known)
 
         self._things.note(covered, restless, elapsed)
@@ -92,3 +95,8 @@ class Background:
         for left, top, right, bottom in grown.clip(0).astype(int).tolist():
             painted[top : bottom + 1, left : right + 1] = True
         return painted.take(self._places) & self._search.cell_in_frame
+
+
+def _grown(cells: np.ndarray) -> np.ndarray:
+    """With their neighbours, which hold the edges of whatever they show."""
+    return cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8)) > 0

@@ -41,7 +41,11 @@ class _SiteCollector(Collector):
         for camera, health in state["cameras"].items():
             _add(online, health["status"] == "online", camera)
             _add(outages, health["outages"], camera)
-        yield from (people, zones, seats, lines, online, outages)
+        frames = Counter("tiledet_frames", "A camera's frames, judged or skipped.", labels=["camera", "fate"])
+        for camera, tally in state["frames"].items():
+            for fate, count in tally.items():
+                _add(frames, count, camera, fate)
+        yield from (people, zones, seats, lines, online, outages, frames)
         yield Gauge(
             "tiledet_store_writable", "Whether the last write worked.", state["store"]["problem"] is None
         )

@@ -44,6 +44,7 @@ class SiteRun:
     Attributes:
         floors: by name.
         stations: by camera, its model as last loaded.
+        frames: by camera, how many were `judged` in a live run, and how many `skipped`.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class SiteRun:
         self.site, self._unattended, self._compiled = site, unattended, compiled
         self.floors = {name: Floor(site, name, (totals or {}).get(name)) for name in site.floors}
         self.stations = {entry.id: Station(entry) for entry in site.cameras}
+        self.frames = {entry.id: {"judged": 0, "skipped": 0} for entry in site.cameras}
         self._inbox: SimpleQueue[Message] = SimpleQueue()
         self._clock = Clock()
         if not unattended:
@@ -132,10 +134,8 @@ class SiteRun:
             yield from floor.take(self.stations[entry.id].take(item), time)
 
     def _live(self) -> Iterator[Event]:
-        shifts = {
-            entry.id: Shift(entry, self.stations, self.reload, self._inbox, self._clock, self._unattended)
-            for entry in self.site.cameras
-        }
+        shared = self.stations, self.reload, self._inbox, self._clock, self._unattended
+        shifts = {entry.id: Shift(entry, *shared, self.frames[entry.id]) for entry in self.site.cameras}
         self._clock.start()
         for shift in shifts.values():
             shift.start()

@@ -22,7 +22,7 @@ from tiledet.service.run import SiteRun
 from tiledet.service.site import Site
 from tiledet.service.store import Store
 
-WRITE_EVERY, RETRY_EVERY, PUBLISH_EVERY, LOOK_EVERY = 1.0, 5.0, 0.1, 1.0  # s
+WRITE_EVERY, RETRY_EVERY, PUBLISH_EVERY, CHECK_EVERY = 1.0, 5.0, 0.1, 1.0  # s
 MAX_BACKLOG = 500_000  # records that wait for a full disk: about 200 MB of memory
 LAST_WAIT = 10.0  # s that a stop waits for each thread
 
@@ -77,7 +77,12 @@ class Service:
         state = self._ledger.state()
         for camera, refusal in self._refusals.copy().items():
             state["cameras"][camera]["problem"] = refusal
-        return state | {"store": {"problem": self.store_problem}, "revision": self._revision}
+        frames = {camera: tally.copy() for camera, tally in self.run.frames.items()}
+        return state | {
+            "frames": frames,
+            "store": {"problem": self.store_problem},
+            "revision": self._revision,
+        }
 
     def _spawn(self, job: Callable[[], None], is_awaited: bool = True) -> None:
         def guarded() -> None:
@@ -138,9 +143,9 @@ class Service:
 
     def _keep_reloading(self) -> None:
         in_use = seen = self._first_stamps
-        while not self._stopping.wait(LOOK_EVERY):
+        while not self._stopping.wait(CHECK_EVERY):
             before, seen = seen, _stamps(self.site)
-            # A file that has changed since the last look may still be half written.
+            # A file that has changed since the last check may still be half written.
             for camera in [each for each in seen if in_use[each] != seen[each] == before[each]]:
                 in_use = in_use | {camera: seen[camera]}
                 try:

@@ -56,6 +56,7 @@ class Shift(Thread):
     Args:
         stations: where it finds the camera's newest model.
         load: puts one there.
+        tally: where it counts the frames that were `judged`, and those `skipped` for want of time.
     """
 
     def __init__(
@@ -66,13 +67,14 @@ class Shift(Thread):
         inbox: "SimpleQueue[Message]",
         clock: Clock,
         unattended: bool,
+        tally: dict[str, int],
     ) -> None:
         super().__init__(name=f"camera {entry.id}", daemon=True)
         self._entry, self._stations, self._load = entry, stations, load
         self._inbox, self._clock, self._unattended = inbox, clock, unattended
         self._station, self._turn = stations[entry.id], Semaphore()
         self._items: Events | None = None
-        self._pause = FIRST_RETRY
+        self._pause, self._tally = FIRST_RETRY, tally
 
     def go_on(self) -> None:
         self._turn.release()
@@ -115,7 +117,7 @@ class Shift(Thread):
             clock.durations[floor] = max((source.length or 1) / source.fps, clock.durations.get(floor, 0))
             # It joins the round that the others are in, or the next if too little of that is left.
             start = (clock.now() + LATE) // clock.durations[floor] * clock.durations[floor]
-        end, told_at = start, -LATE
+        end, told_at, number = start, -LATE, None
         with source.events() as self._items:
             if not source.is_live and not self._station.is_healthy:
                 self._tell(Online(clock.now()))
@@ -128,6 +130,10 @@ class Shift(Thread):
                     return
                 self._tell(item, start)
                 told_at, self._pause = clock.now(), FIRST_RETRY
+                if isinstance(item, Frame):
+                    self._tally["judged"] += 1
+                    self._tally["skipped"] += item.number - number - 1 if number else 0
+                    number = item.number
         again = start + clock.durations.get(floor, float("inf"))
         if source.is_live or again - end > LATE + 1 / source.fps:
             self._tell(Offline(clock.now(), ENDED))

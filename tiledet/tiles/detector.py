@@ -41,6 +41,7 @@ class TileDetector(nn.Module):
         rank: see `TileBank`.
         selection, rivalry: the method, "mdl" or "nms", and the other arguments of `Rivalry`.
         candidates: the least and the most tiles that get their full heads; between them, one in twelve.
+        clearance: how far over the margin of -1 the shared score of those tiles must be.
         rounds: of `select`.
         agreement: the IoU over which hypotheses' boxes are averaged.
         slope: of the sigmoid that turns a standardised score into one of 0..1.
@@ -67,6 +68,7 @@ class TileDetector(nn.Module):
         rivalry: dict[str, float],
         candidates: tuple[int, int],
         rounds: int,
+        clearance: float = 0.0,
         agreement: float,
         slope: float,
     ) -> None:
@@ -89,6 +91,7 @@ class TileDetector(nn.Module):
             "selection": selection,
             "rivalry": rivalry,
             "candidates": candidates,
+            "clearance": clearance,
             "rounds": rounds,
             "agreement": agreement,
             "slope": slope,
@@ -124,6 +127,7 @@ class TileDetector(nn.Module):
         self.regressor = Regressor(layout, summary or math.prod(shape))
         self.rivalry = Rivalry(selection, **rivalry)
         self.rounds, self.agreement, self.slope = rounds, agreement, slope
+        self.least_shared = clearance - 1.0
         # TorchScript reads no globals.
         self.feature_step, self.aspect_tolerance = FEATURE_STEP, ASPECT_TOLERANCE
 
@@ -227,7 +231,10 @@ class TileDetector(nn.Module):
         valid = valid & (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
         scores = torch.sigmoid(self.slope * (standardised - self.threshold - self.caution * noise)) * valid
         postures, seats = self.bank.postures[tiles], self.seats[tiles]
-        shares = self.rivalry(boxes, positions, self.depths[tiles], seats)
+        # Compiled code stores a clone. Each quantity then lies in one row, for the work on all pairs.
+        rows = torch.cat([boxes.T, positions.T, self.depths[tiles][None], seats[None], scores[None]]).clone()
+        boxes, scores = rows[:4].T, rows[8]
+        shares = self.rivalry(boxes, rows[4:6].T, rows[6], rows[7])
         chosen = select(scores, suppression_costs(scores, shares), self.rounds)
         if not self.rivalry.by_boxes:
             # Tiles that all but agree on a box each have an error of their own, which averages out.
@@ -250,11 +257,11 @@ class TileDetector(nn.Module):
         if enabled is not None:
             scores = torch.where(enabled, scores, -1e4)
         best, tiles = scores.topk(self.ranks.shape[0])
-        # Past the margin the second stage was never trained. Two always stay, so that no tensor is empty.
-        kept = ((best > -1.0) | (self.ranks < 2)).nonzero()[:, 0]
+        # Under `least_shared` the full heads were never trained. Two always stay, so that no tensor is empty.
+        kept = ((best > self.least_shared) | (self.ranks < 2)).nonzero()[:, 0]
         if not torch.jit.is_scripting():
             torch._check(kept.shape[0] >= 2)
-        return tiles[kept], best[kept], best[kept] > -1.0
+        return tiles[kept], best[kept], best[kept] > self.least_shared
 
 
 def surviving(scores: Tensor, min_score: float) -> Tensor:

@@ -1,4 +1,4 @@
-"""What each tile should say about a virtual frame."""
+"""Each tile's label in a virtual frame."""
 
 from typing import NamedTuple
 

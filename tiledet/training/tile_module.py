@@ -148,7 +148,7 @@ class TileModule(L.LightningModule):
         """
         positive = labels == POSITIVE
         last = shared.topk(len(self.detector.ranks), sorted=False).values.amin(1, keepdim=True)
-        others = (shared >= last.clamp(min=-1)) & ~positive & (labels != IGNORED)
+        others = (shared >= last.clamp(min=self.detector.least_shared)) & ~positive & (labels != IGNORED)
         hardest = _best(shared, others, count)
         rest = others & ~hardest & (labels == NEGATIVE)
         generator = torch.Generator(self.device).manual_seed(self.global_step)  # The same on resuming.
@@ -167,8 +167,8 @@ class TileModule(L.LightningModule):
         """(K,) the sides' errors as shares of the box. Past the frame's edge, a side is right anywhere."""
         clipped, shown = self.detector.clipped(true), self.detector.clipped(found)
         errors = torch.where(true == clipped, found, shown) - clipped
-        # Errors are shares of the found box. As shares of the true one, they would count less for large
-        # people, and every box would come out too small.
+        # The unit is the size of the found box. With the true box as the unit, a box that is too small would
+        # cost less than one that is too large, and training would shrink them all.
         sizes = (shown[:, 2:] - shown[:, :2]).maximum((found[:, 2:] - found[:, :2]) / 2).detach().repeat(1, 2)
         return F.smooth_l1_loss(errors / sizes, torch.zeros_like(errors), beta=0.05, reduction="none").sum(1)
 
