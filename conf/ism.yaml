@@ -9,8 +9,8 @@ silhouettes: 210 # Chamfer templates, before mirroring and scaling
 codebook:
   patches: 20000 # how many are clustered
   dimensions: 32 # principal axes that correlations are computed in
-  whitening: 0.8 # 0 is plain grey correlation, as in the paper; 1 gives all axes an equal say
-  merge_above: 0.65 # the mean correlation within a cluster; plain correlation wants 0.87
+  whitening: 0.8 # 0 is plain correlation, as in the paper; 1 gives all axes an equal say
+  merge_above: 0.6 # the mean correlation within a cluster; plain grey correlation wants 0.87
   occurrences: 48 # the most that an entry keeps
 fit: # the probability that an entry is on a person, from how often clutter matches it
   epochs: 1
@@ -19,14 +19,16 @@ fit: # the probability that an entry is on a person, from how often clutter matc
   crowds: 40 # validation images
 
 detector:
-  min_height: 100.0 # pixels; below 100 the frame is magnified, as far as max_pixels allows
+  min_height: 80.0 # pixels; below voting.min_height the frame is magnified, as far as max_pixels allows
   max_pixels: 500000 # larger frames are shrunk, and the smallest person grows to match
   min_contrast: 0.014 # of an interest point's DoG response
+  descriptor: gradients # of a patch; the paper's is grey
   matching:
     matches: 4 # entries that a patch activates
     min_correlation: 0.5
-    voters: 2500 # the most patches that vote: those likeliest to be on a person
+    voters: 6000 # the most patches that vote: those likeliest to be on a person
   voting:
+    min_height: 80.0 # pixels of the resized frame; examples have 100 or more, but their coarser patches reach lower
     bandwidth: 0.05 # the kernel's reach, in heights
     scale_bandwidth: 0.15 # and in log height
     hypotheses: 80

@@ -14,7 +14,8 @@ from scipy.cluster import hierarchy
 from tiledet.ism.chamfer import ChamferMatcher
 from tiledet.ism.codebook import Codebook, Votes, agglomerate, most_similar
 from tiledet.ism.edges import Gradients, canny, truncated_distance
-from tiledet.ism.patches import Blur, PatchSampler, to_grey, windows
+from tiledet.ism.images import Blur, halved, to_grey, windows
+from tiledet.ism.patches import DESCRIPTORS, PatchSampler
 from tiledet.ism.segmentation import Segmenter, paste
 from tiledet.ism.verification import mdl_terms
 from tiledet.ism.voting import HoughVoting
@@ -44,16 +45,39 @@ def test_windows_are_opencvs_and_repeat_the_border():
         assert np.allclose(ours, cv2.getRectSubPix(image.numpy(), (9, 6), centre.tolist()), atol=1e-5)
 
 
-def test_a_blob_twice_the_size_gives_the_same_patch_at_twice_the_radius():
+def test_halving_is_average_pooling():
+    maps = torch.rand(3, 6, 8)
+    assert torch.allclose(halved(maps), F.avg_pool2d(maps, 2))
+
+
+@pytest.mark.parametrize("name", DESCRIPTORS)
+def test_a_mirrored_patch_is_the_patch_of_the_mirrored_image(name):
+    descriptor, image, centres = DESCRIPTORS[name](), torch.rand(40, 50), 10 + 20 * torch.rand(7, 2)
+    opposite = torch.stack([50 - centres[:, 0], centres[:, 1]], 1)
+    patches, flipped = descriptor(image, [centres] * 3), descriptor(image.flip(1), [opposite] * 3)
+    assert torch.allclose(descriptor.mirrored(torch.cat(patches)), torch.cat(flipped), atol=1e-4)
+
+
+@pytest.mark.parametrize("slope", [0.01, -0.01])
+def test_a_ramp_fills_the_two_bins_beside_its_direction_whichever_way_it_rises(slope):
+    y, x = torch.meshgrid(torch.arange(60.0), torch.arange(60.0), indexing="ij")
+    ramp = slope * (x * math.cos(math.radians(40)) + y * math.sin(math.radians(40)))
+    patches = torch.cat(DESCRIPTORS["gradients"]()(ramp, [torch.tensor([[30.0, 30.0]])] * 3))
+    expected = 0.01 * torch.tensor([0, 2 / 3, 1 / 3, 0, 0, 0])
+    assert torch.allclose(patches.view(3, 6, 25) ** 2, expected[:, None], atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "radius", "length"), [("grey", 6, 625), ("gradients", 9, 150)])
+def test_a_blob_twice_the_size_gives_the_same_patch_at_twice_the_radius(name, radius, length):
     def at_blob(zoom):
         y, x = (np.mgrid[: 64 * zoom, : 64 * zoom] + 0.5) / zoom
         grey = 0.2 + 0.6 * np.exp(-((x - 30.5) ** 2 / 12 + (y - 20.5) ** 2 / 24))
-        points, patches = PatchSampler(0.004)(torch.from_numpy(grey).float())
-        wanted = (points - zoom * torch.tensor([30.5, 20.5, 6])).norm(dim=1) < 1e-3
+        points, patches = PatchSampler(0.004, name)(torch.from_numpy(grey).float())
+        wanted = (points - zoom * torch.tensor([30.5, 20.5, radius])).norm(dim=1) < 1e-3
         return patches[wanted]
 
     small, large = at_blob(1), at_blob(2)
-    assert small.shape == large.shape == (1, 625)
+    assert small.shape == large.shape == (1, length)
     assert small.mean().abs() < 1e-6
     assert 0.99 < (small @ large.T).item() < 1.001
 
@@ -93,7 +117,7 @@ def test_mean_shift_finds_small_and_large_people_alike_and_sums_exactly_their_vo
     stray = torch.rand(5000, 3) * torch.tensor([300, 300, 1.25]) + torch.tensor([0, 0, math.log(100)])
     cast = torch.cat([*near, stray])
     votes = Votes(cast, torch.rand(len(cast)), torch.arange(len(cast)), torch.arange(len(cast)))
-    places, scores, owners, support = HoughVoting(0.05, 0.15, 100.0, 20)(votes, 300, 300)
+    places, scores, owners, support = HoughVoting(0.05, 0.15, 20)(votes, 300, 300)
 
     best = places[:2][places[:2, 0].argsort()]
     assert ((best - people).abs() < torch.tensor([2, 2, 0.03])).all()

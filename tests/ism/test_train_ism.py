@@ -184,6 +184,7 @@ def test_sampling_is_uniform():
         (["blank.png"], "blank.png: gives 0 separate"),
         (["detector.min_height=0"], "detector.min_height: must be above 0"),
         (["codebook.whitening=2"], "must be at most 1"),
+        (["detector.descriptor=sift"], "must be gradients or grey"),
         (["colour=1"], "colour"),
     ],
 )

@@ -11,9 +11,11 @@ from tiledet.cli.train import check_model_path, swept_model_name
 from tiledet.errors import InputError
 from tiledet.formats.atomic import refuse_overwriting
 from tiledet.formats.frames import open_source
-from tiledet.training.ism_examples import MIN_HEIGHT, from_masks, from_motion, sample
+from tiledet.ism.patches import DESCRIPTORS
+from tiledet.training.ism_examples import MIN_HEIGHT, Example, distinct, from_masks, from_motion, sample
 
 MIN_PEOPLE = 2  # one to learn from, and one to set the threshold
+WALKERS_PER_EXAMPLE = 3  # how many of a video's walkers there are to choose from
 _SHARES = {"whitening", "merge_above", "min_correlation", "error_cost", "leniency", "alpha"}
 _MAY_BE_ZERO = {"seed", "workers", "min_contrast", "edge_power", *_SHARES}
 
@@ -49,14 +51,10 @@ def run(args: Namespace) -> None:
 
 def _train(paths: list[Path], settings: Settings, output: Path) -> None:
     _check_ranges(settings)
+    if (descriptor := settings["detector"]["descriptor"]) not in list(DESCRIPTORS):
+        raise InputError(f"detector.descriptor: must be {' or '.join(DESCRIPTORS)}, and is {descriptor}")
     rng = np.random.default_rng(settings["seed"])
-    if paths:
-        found = from_masks(*paths) if len(paths) == 2 else from_motion(open_source(paths[0].absolute()))
-    else:
-        from tiledet.training.ism_virtual import virtual_examples  # Only this needs the renderer.
-
-        found = virtual_examples(settings["people"], rng)
-    examples = sample(found, settings["people"], rng)
+    examples = _examples(paths, settings["people"], rng)
     if len(examples) < MIN_PEOPLE:
         raise InputError(
             f"{paths[-1] if paths else 'people'}: gives {len(examples)} separate, upright people of at least "
@@ -66,6 +64,17 @@ def _train(paths: list[Path], settings: Settings, output: Path) -> None:
     from tiledet.training.ism import train_ism  # Lightning takes seconds to import, so mistakes come first.
 
     train_ism(examples, settings, output)
+
+
+def _examples(paths: list[Path], count: int, rng: np.random.Generator) -> list[Example]:
+    if len(paths) == 2:
+        return sample(from_masks(*paths), count, rng)
+    if paths:
+        walkers = sample(from_motion(open_source(paths[0].absolute())), WALKERS_PER_EXAMPLE * count, rng)
+        return distinct(walkers, count, rng)
+    from tiledet.training.ism_virtual import virtual_examples  # Only this needs the renderer.
+
+    return sample(virtual_examples(count, rng), count, rng)
 
 
 def _run_job(paths: list[Path], folder: Path, job: Job) -> None:

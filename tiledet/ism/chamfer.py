@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tiledet.ism.edges import Gradients, canny, orientations, truncated_distance
-from tiledet.ism.patches import windows
+from tiledet.ism.images import halved, windows
 from tiledet.ism.segmentation import CANVAS, PERSON_ROWS
 
 ZOOM = 2  # Edges are found on crops with this many pixels to the canvas's one.
@@ -17,7 +17,7 @@ def crops(grey: Tensor, places: Tensor, rows: int, columns: int, person_rows: in
     """(N, rows, columns) views of an (H, W) image around (N, 3) places, each person `person_rows` tall."""
     # Four samples to a pixel, against aliasing.
     steps = places[:, 2].exp() / (2 * person_rows)
-    return F.avg_pool2d(windows(grey, places[:, :2], steps, 2 * rows, 2 * columns), 2)
+    return halved(windows(grey, places[:, :2], steps, 2 * rows, 2 * columns))
 
 
 class ChamferMatcher(nn.Module):
@@ -111,4 +111,4 @@ class ChamferMatcher(nn.Module):
 
     def _root_density(self, canvases: Tensor) -> Tensor:
         """Roots of the canvases as distributions. Segmentations are smooth, so half the resolution does."""
-        return F.normalize(F.avg_pool2d(canvases, 2).flatten(1), p=1.0, dim=1).sqrt()
+        return F.normalize(halved(canvases).flatten(1), p=1.0, dim=1).sqrt()

@@ -88,7 +88,7 @@ class Codebook(nn.Module):
     """K entries with O occurrences in all, which are stored entry by entry.
 
     Attributes:
-        basis: (625, D) the principal axes of patches, each scaled by how much it counts in a correlation.
+        basis: (P, D) the principal axes of patches, each scaled by how much it counts in a correlation.
         entries: (K, D) unit cluster centres.
         priors: (K,) the probability that a patch which matches the entry is on a person.
         counts: (K,) occurrences of each entry.
@@ -114,14 +114,14 @@ class Codebook(nn.Module):
         self.register_buffer("masks", torch.zeros(0, dtype=torch.uint8))
 
     def describe(self, patches: Tensor) -> Tensor:
-        """(N, 625) patches as (N, D) unit vectors, whose products are their correlations."""
+        """(N, P) patches as (N, D) unit vectors, whose products are their correlations."""
         return F.normalize(patches @ self.basis, dim=1)
 
     def forward(self, points: Tensor, patches: Tensor) -> Votes:
         """Equation 1: each patch shares one vote among the occurrences of the entries that it matches.
 
         Args:
-            points, patches: (N, 3) and (N, 625), as `PatchSampler` gives them.
+            points, patches: (N, 3) and (N, P), as `PatchSampler` gives them.
         """
         correlations, entries = most_similar(self.describe(patches), self.entries, self.matches)
         matched = correlations > self.min_correlation

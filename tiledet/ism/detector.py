@@ -9,13 +9,12 @@ from torch import Tensor, nn
 
 from tiledet.ism.chamfer import ChamferMatcher
 from tiledet.ism.codebook import Codebook, Votes
-from tiledet.ism.patches import PatchSampler, to_grey
+from tiledet.ism.images import to_grey
+from tiledet.ism.patches import PatchSampler
 from tiledet.ism.segmentation import Segmenter, paste
 from tiledet.ism.verification import mdl_terms
 from tiledet.ism.voting import HoughVoting
 from tiledet.selection import select
-
-SMALLEST_PX = 100.0  # the least height of a person, at the resolution that the detector works in
 
 
 class Hypotheses(NamedTuple):
@@ -77,24 +76,26 @@ class IsmDetector(nn.Module):
         voting: dict[str, Any],
         mdl: dict[str, Any],
         chamfer: dict[str, Any],
+        descriptor: str = "grey",  # A model file that names none has the paper's.
     ) -> None:
         super().__init__()
         self.settings = {
             "min_height": min_height,
             "max_pixels": max_pixels,
             "min_contrast": min_contrast,
+            "descriptor": descriptor,
             "matching": matching,
             "voting": voting,
             "mdl": mdl,
             "chamfer": chamfer,
         }
-        self.magnification, self.max_pixels = SMALLEST_PX / min_height, max_pixels
         self.doubt, self.error_cost = float(mdl["doubt"]), float(mdl["error_cost"])
         self.leniency, self.survivors = float(mdl["leniency"]), int(mdl["survivors"])
         self.edge_power = float(mdl["edge_power"])
-        self.sampler = PatchSampler(min_contrast)
+        self.sampler = PatchSampler(min_contrast, descriptor)
         self.codebook = Codebook(**matching)
-        self.voting = HoughVoting(**voting, min_height=SMALLEST_PX)
+        self.voting = HoughVoting(**voting)
+        self.magnification, self.max_pixels = self.voting.min_height / min_height, max_pixels
         self.segmenter = Segmenter()
         self.chamfer = ChamferMatcher(**chamfer)
         self.register_buffer("aspect", torch.tensor(1.0))

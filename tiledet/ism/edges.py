@@ -11,7 +11,7 @@ from kornia.filters import get_spatial_gradient_kernel2d
 from kornia.filters.kernels import normalize_kernel2d
 from torch import Tensor, nn
 
-from tiledet.ism.patches import Blur
+from tiledet.ism.images import Blur
 
 
 class Gradients(nn.Module):

@@ -1,101 +1,119 @@
-"""Difference-of-Gaussians interest points and the grey patches around them (Leibe 3.1).
-
-Coordinates here and in the rest of `ism` are those of boxes: pixel (0, 0) spans 0..1 each way.
-"""
+"""Difference-of-Gaussians interest points, and what the image looks like around them (Leibe 3.1)."""
 
 import math
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
-from kornia.color import rgb_to_grayscale
-from kornia.filters import get_gaussian_kernel1d
-from kornia.geometry.transform import remap
 from torch import Tensor, nn
+
+from tiledet.ism.edges import Gradients, orientations
+from tiledet.ism.images import Blur, is_peak, windows
 
 FIRST_SIGMA = 2.0  # pixels
 LEVELS = 3  # in an octave
+OCTAVES = 5
+SIGMAS = [FIRST_SIGMA * 2 ** (level / LEVELS) for level in range(LEVELS + 1)]
 
 
-def to_grey(frame: Tensor) -> Tensor:
-    """(H, W, 3) uint8 RGB to (H, W) luma in 0..1."""
-    return rgb_to_grayscale(frame.permute(2, 0, 1) / 255)[0]
+class GreyPatches(nn.Module):
+    """The paper's descriptor: 25x25 grey levels, within a radius of 3 sigma."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.side, self.radii = 25, [3 * sigma for sigma in SIGMAS[:LEVELS]]
+
+    def forward(self, image: Tensor, centres: list[Tensor]) -> list[Tensor]:
+        """(N, 625) for each level of an octave's (H, W) image, around that level's (N, 2) centres."""
+        patches = []
+        for level, points in enumerate(centres):
+            steps = torch.full_like(points[:, 0], 2 * self.radii[level] / self.side)
+            patches.append(windows(image, points, steps, self.side, self.side).flatten(1))
+        return patches
+
+    def mirrored(self, patches: Tensor) -> Tensor:
+        return patches.unflatten(1, (self.side, self.side)).flip(2).flatten(1)
 
 
-class Blur(nn.Module):
-    """Gaussian blur of (N, H, W) images, whose borders are repeated.
+class GradientPatches(nn.Module):
+    """Histograms of 6 gradient orientations in 5x5 cells, within a radius of 4.5 sigma.
 
-    kornia's filters do not script, so only the kernel is theirs.
+    They are the same for dark on light as for light on dark, so what is learnt of a shape holds for any
+    clothes and background.
     """
 
-    kernel: Tensor
-
-    def __init__(self, sigma: float) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.radius = math.ceil(3 * sigma)
-        kernel = get_gaussian_kernel1d(2 * self.radius + 1, sigma).view(1, 1, 1, -1)
-        self.register_buffer("kernel", kernel, persistent=False)
+        self.bins, self.side, self.radii = 6, 5, [4.5 * sigma for sigma in SIGMAS[:LEVELS]]
+        self.gradients = Gradients(sigma=0.5)
+        # Cells are pooled at half the resolution, by a Gaussian whose sigma is just under half a cell.
+        self.pools = nn.ModuleList(Blur(0.45 * radius / self.side) for radius in self.radii)
 
-    def forward(self, images: Tensor) -> Tensor:
-        padded = F.pad(images, [self.radius] * 4, mode="replicate")
-        return F.conv2d(F.conv2d(padded[:, None], self.kernel), self.kernel.mT)[:, 0]
+    def forward(self, image: Tensor, centres: list[Tensor]) -> list[Tensor]:
+        """(N, 150) for each level of an octave's (H, W) image, around that level's (N, 2) centres."""
+        across, down = self.gradients(image[None])
+        strength, angle = torch.hypot(across, down), orientations(across, down, self.bins)
+        below, share = angle.long(), angle.frac()
+        planes = image.new_zeros([self.bins, image.shape[0], image.shape[1]])
+        planes.scatter_(0, below % self.bins, strength * (1 - share))
+        planes.scatter_(0, (below + 1) % self.bins, strength * share)
+        planes = F.avg_pool2d(planes, 2, ceil_mode=True)
+        patches = []
+        for level, pool in enumerate(self.pools):
+            steps = torch.full_like(centres[level][:, 0], self.radii[level] / self.side)
+            cells = windows(pool(planes), centres[level] / 2, steps, self.side, self.side)
+            # The root gives a faint outline a say beside a strong edge.
+            patches.append(cells.transpose(0, 1).flatten(1).sqrt())
+        return patches
+
+    def mirrored(self, patches: Tensor) -> Tensor:
+        cells = patches.unflatten(1, (self.bins, self.side, self.side))
+        return cells[:, -torch.arange(self.bins) % self.bins].flip(3).flatten(1)
 
 
-def windows(image: Tensor, centres: Tensor, steps: Tensor, rows: int, columns: int) -> Tensor:
-    """(N, rows, columns) bilinear samples of an (H, W) image around (N, 2) centres, (N,) `steps` apart."""
-    across = torch.arange(columns, device=image.device) - (columns - 1) / 2
-    down = torch.arange(rows, device=image.device) - (rows - 1) / 2
-    x, y = (centres - 0.5)[:, :, None, None].unbind(1)  # kornia's pixel (0, 0) is centred on 0.
-    x, y = torch.broadcast_tensors(
-        x + steps[:, None, None] * across, y + steps[:, None, None] * down[:, None]
-    )
-    # The windows go below one another, as one tall map.
-    x, y = x.flatten(0, 1)[None], y.flatten(0, 1)[None]
-    return remap(image[None, None], x, y, padding_mode="border", align_corners=True).view(-1, rows, columns)
-
-
-def is_peak(maps: Tensor) -> Tensor:
-    """Where (..., H, W) maps are at least as high as their 8 neighbours."""
-    padded = F.pad(maps, [1, 1, 1, 1], value=-math.inf)
-    rows = torch.maximum(torch.maximum(padded[..., :-2, :], padded[..., 2:, :]), padded[..., 1:-1, :])
-    return maps >= torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])
+DESCRIPTORS = {"gradients": GradientPatches, "grey": GreyPatches}
 
 
 class PatchSampler(nn.Module):
-    """Patches of radius 3 sigma, at 25x25, around the extrema of each level of a DoG pyramid.
+    """Patches around the extrema of each level of a DoG pyramid, as one of the `DESCRIPTORS` sees them.
 
     An extremum need not be one across scales too. Limbs are ridges, whose scale peak is too flat to repeat.
     """
 
-    def __init__(self, min_contrast: float) -> None:
+    def __init__(self, min_contrast: float, descriptor: str) -> None:
         super().__init__()
-        self.min_contrast = min_contrast
-        self.side, self.octaves = 25, 5
-        sigmas = [FIRST_SIGMA * 2 ** (level / LEVELS) for level in range(LEVELS + 1)]
-        self.radii = [3 * sigma for sigma in sigmas]
+        self.min_contrast, self.octaves = min_contrast, OCTAVES
+        self.descriptor = DESCRIPTORS[descriptor]()
         self.first_blur = Blur(FIRST_SIGMA)
-        self.further_blurs = nn.ModuleList(Blur(math.sqrt(b**2 - a**2)) for a, b in pairwise(sigmas))
+        self.further_blurs = nn.ModuleList(Blur(math.sqrt(b**2 - a**2)) for a, b in pairwise(SIGMAS))
 
-    def forward(self, grey: Tensor) -> tuple[Tensor, Tensor]:
-        """From (H, W) grey in 0..1: (N, 3) x, y and radius in pixels, and (N, 625) normalised patches.
+    def forward(self, grey: Tensor, max_radius: float = math.inf) -> tuple[Tensor, Tensor]:
+        """From (H, W) grey in 0..1: (N, 3) x, y and radius in pixels, and (N, P) normalised patches.
 
-        Patches have zero mean and unit length, so the product of two is their normalised grey correlation.
+        Patches have zero mean and unit length, so the product of two is their normalised correlation.
+        Octaves whose patches are all larger than `max_radius` are skipped.
         """
         # The root keeps the outlines of dark clothes from being drowned by any bright thing near them.
-        image = grey.sqrt()
-        points, patches = [], []
+        image, radii = grey.sqrt(), self.descriptor.radii
+        points: list[Tensor] = []
+        patches: list[Tensor] = []
         for octave in range(self.octaves):
-            finer = self.first_blur(image[None])[0]
-            for level, blur in enumerate(self.further_blurs):
-                coarser = blur(finer[None])[0]
-                response = (finer - coarser).abs()
-                centres = (is_peak(response) & (response > self.min_contrast)).nonzero().flip(1) + 0.5
-                radii = torch.full_like(centres[:, 0], self.radii[level])
-                patches.append(
-                    windows(image, centres, 2 * radii / self.side, self.side, self.side).flatten(1)
-                )
-                points.append(torch.cat([centres, radii[:, None]], 1) * 2.0**octave)
-                finer = coarser
+            if radii[0] * 2.0**octave > max_radius:
+                break
+            centres = self._extrema(image)
+            patches += self.descriptor(image, centres)
+            for level, found in enumerate(centres):
+                points.append(F.pad(found, [0, 1], value=radii[level]) * 2.0**octave)
             image = F.avg_pool2d(image[None], 2, ceil_mode=True)[0]
         flat = torch.cat(patches)
         return torch.cat(points), F.normalize(flat - flat.mean(1, keepdim=True), dim=1)
+
+    def _extrema(self, image: Tensor) -> list[Tensor]:
+        """(N, 2) x and y for each level of one octave."""
+        finer, centres = self.first_blur(image[None]), []
+        for blur in self.further_blurs:
+            coarser = blur(finer)
+            response = (finer - coarser)[0].abs()
+            centres.append((is_peak(response) & (response > self.min_contrast)).nonzero().flip(1) + 0.5)
+            finer = coarser
+        return centres

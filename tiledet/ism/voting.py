@@ -7,7 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tiledet.ism.codebook import Votes, ranges
-from tiledet.ism.patches import is_peak
+from tiledet.ism.images import is_peak
+
+FULL_DETAIL_PX = 100.0  # the height from which a person has all the patches that the examples have
 
 
 class HoughVoting(nn.Module):
@@ -17,7 +19,9 @@ class HoughVoting(nn.Module):
     votes inside. The votes are binned in cells half a kernel wide, which both seed the search and index it.
     """
 
-    def __init__(self, bandwidth: float, scale_bandwidth: float, min_height: float, hypotheses: int) -> None:
+    def __init__(
+        self, bandwidth: float, scale_bandwidth: float, hypotheses: int, min_height: float = FULL_DETAIL_PX
+    ) -> None:
         super().__init__()
         self.bandwidth, self.scale_bandwidth = bandwidth, scale_bandwidth
         self.min_height, self.hypotheses = min_height, hypotheses

@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tiledet.ism.codebook import Codebook, agglomerate, most_similar, ranges
-from tiledet.ism.detector import SMALLEST_PX
-from tiledet.ism.patches import PatchSampler, windows
+from tiledet.ism.images import halved, windows
+from tiledet.ism.patches import PatchSampler
+from tiledet.ism.voting import FULL_DETAIL_PX
 from tiledet.training.ism_clutter import clutter, photographed
 from tiledet.training.ism_examples import TALLEST, Example
 
@@ -21,24 +22,24 @@ AGREEMENT_SIGMAS = (0.06, 0.06, 0.18)  # in heights and log height: about the vo
 def varied(examples: Sequence[Example], count: int, rng: np.random.Generator) -> Iterator[Example]:
     """`count` views at random heights. Half get a new background."""
     for index in range(count):
-        view = examples[index % len(examples)].scaled((SMALLEST_PX / TALLEST) ** rng.random())
+        view = examples[index % len(examples)].scaled((FULL_DETAIL_PX / TALLEST) ** rng.random())
         if rng.random() < 0.5:
             view = Example(photographed(view.over(clutter(rng, *view.grey.shape)), rng), view.mask)
         yield view
 
 
 def observe(sampler: PatchSampler, example: Example) -> tuple[Tensor, Tensor, Tensor]:
-    """The (N, 625) patches on a person and their mirror image, with `Codebook`'s offsets and masks."""
-    points, patches = sampler(torch.from_numpy(example.grey))
+    """The (N, P) patches on a person and their mirror image, with `Codebook`'s offsets and masks."""
+    points, patches = sampler(torch.from_numpy(example.grey), MAX_RADIUS * TALLEST)
     centres, radii, place = points[:, :2], points[:, 2:], torch.from_numpy(example.place)
     side = 2 * MASK_SIDE
     fine = windows(torch.from_numpy(example.mask), centres, 2 * radii[:, 0] / side, side, side)
-    masks = F.avg_pool2d(fine[:, None], 2)[:, 0]
+    masks = halved(fine)
     on_person = (masks[:, 1:-1, 1:-1].mean((1, 2)) > 0.1) & (radii[:, 0] < MAX_RADIUS * place[2].exp())
     offsets = torch.cat([(place[:2] - centres) / radii, place[2] - radii.log()], 1)
     patches, offsets, masks = patches[on_person], offsets[on_person], (masks[on_person] * 255).round().byte()
     return (
-        torch.cat([patches, patches.unflatten(1, (sampler.side, sampler.side)).flip(2).flatten(1)]),
+        torch.cat([patches, sampler.descriptor.mirrored(patches)]),
         torch.cat([offsets, offsets * torch.tensor([-1, 1, 1])]),
         torch.cat([masks, masks.flip(2)]),
     )
@@ -47,7 +48,7 @@ def observe(sampler: PatchSampler, example: Example) -> tuple[Tensor, Tensor, Te
 def learn_entries(
     codebook: Codebook, patches: Tensor, *, dimensions: int, whitening: float, merge_above: float
 ) -> None:
-    """Cluster (N, 625) patches. Whitening lets an outline's shape count, and not just its dark side."""
+    """Cluster (N, P) patches. Whitening lets an outline's shape count, and not just its dark side."""
     variances, axes = torch.linalg.eigh(patches.T @ patches / len(patches))
     codebook.basis = axes[:, -dimensions:] * variances[-dimensions:].clamp(min=1e-6) ** (-whitening / 2)
     described = codebook.describe(patches)

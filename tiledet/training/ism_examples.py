@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,13 +13,18 @@ from PIL import Image
 
 from tiledet.errors import InputError
 from tiledet.formats.frames import Source, list_images, read_image
-from tiledet.ism.detector import SMALLEST_PX
+from tiledet.ism.voting import FULL_DETAIL_PX
 
 MIN_HEIGHT = 48  # pixels; smaller people have too little detail
-TALLEST = SMALLEST_PX * 2 ** (1 / 3)  # Heights over one level of the pyramid make votes continuous in scale.
+TALLEST = FULL_DETAIL_PX * 2 ** (
+    1 / 3
+)  # One level of the pyramid higher, so that votes are continuous in scale.
 MARGIN = 0.2  # heights of background around a person
 MOTION_PIXELS = 1_000_000
 WARM_UP = 20  # frames
+ODD_SHARE = 0.08  # of a video's walkers are taken to be badly segmented
+SAME_SHAPE = 0.8  # the IoU above which two masks are repeats
+MOST_PEERS = 2400  # that a walker is compared with, so that the work grows no faster than their number
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +129,31 @@ def from_motion(source: Source) -> Iterator[Example]:
                 and _is_one_walker(labels[y : y + height, x : x + width] == label)
             ):
                 yield Example.cut(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), labels == label)
+
+
+def distinct(walkers: Sequence[Example], count: int, rng: np.random.Generator) -> list[Example]:
+    """At most `count` of a video's shuffled walkers, shuffled again, with few repeats and few bad masks.
+
+    Somebody who lingers gives the same example in frame after frame, and its votes would pass for the
+    agreement of many people. A mask that is torn, or holds two people, is like no other.
+    """
+    if not walkers:
+        return []
+    shapes = np.array([_small_shape(walker) for walker in walkers])
+    peers = shapes[:MOST_PEERS]
+    common = shapes @ peers.T
+    overlaps = common / (shapes.sum(1)[:, None] + peers.sum(1) - common).clip(min=1)
+    # Not the very best overlap, which is with the same blob in the next frame.
+    sound = np.argsort(np.quantile(overlaps, 0.99, axis=1))[int(ODD_SHARE * len(walkers)) :]
+    rarity = 1 / (overlaps[sound] > SAME_SHAPE).sum(1).clip(min=1)
+    chosen = rng.choice(sound, min(count, len(sound)), replace=False, p=rarity / rarity.sum())
+    return [walkers[index] for index in rng.permutation(chosen)]
+
+
+def _small_shape(example: Example) -> np.ndarray:
+    """(64 * 48,) ones and zeros: the mask about its centre, at half size."""
+    x, y, _ = example.place.tolist()
+    return (cv2.getRectSubPix(example.mask, (96, 128), (x, y))[::2, ::2] > 0.5).ravel().astype(np.float32)
 
 
 def _is_one_walker(blob: np.ndarray) -> bool:
