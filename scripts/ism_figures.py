@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
+from scoring import without_far
 from torch import Tensor
 from torchvision.ops import nms
 
@@ -26,46 +27,41 @@ from tiledet.formats.frames import Source, open_source, write_image
 from tiledet.formats.truth import Truth, read_truth
 from tiledet.ism.detector import Hypotheses, IsmDetector
 
+NMS_IOU = 0.3
 
-def trials(detector: IsmDetector, frame: Tensor) -> Iterator[tuple[str, str, Detections]]:
-    """Each stage's name, settings and detections, over a small grid that holds the model's own settings."""
+
+def trials(detector: IsmDetector, frame: Tensor) -> Iterator[tuple[str, Detections]]:
+    """What each stage finds, and two controls. Savings are given as the detector's scores."""
 
     def people(found: Hypotheses) -> Detections:
-        return Detections.of(detector.boxes(found.places, frame), found.scores)
+        return Detections.of(detector.boxes(found.places, frame), detector.confidence(found.scores))
 
-    own, grey = detector.settings, detector.look(frame)
-    for bandwidth in (1.4 * own["voting"]["bandwidth"], own["voting"]["bandwidth"]):
-        detector.voting.bandwidth = bandwidth
-        voted, _ = detector.hypothesise(grey)
-        boxed, name = people(voted), f"bandwidth={bandwidth:.3g}"
-        for overlap in (1.0, 0.5, 0.3):
-            yield "Voting", f"{name} nms={overlap}", boxed[nms(boxed.boxes, boxed.scores, overlap)]
-        # The model's own value comes last, and so is the one that stays.
-        for cost in (0.95, 0.99, own["mdl"]["error_cost"]):
-            detector.error_cost = cost
-            yield "MDL", f"{name} error_cost={cost}", people(detector.verify(grey, voted))
-        for power in (0.0, own["mdl"]["edge_power"]):
-            detector.edge_power = power
-            yield "Chamfer", f"{name} edge_power={power}", people(detector.refine(grey, voted))
+    grey = detector.look(frame)
+    voted, _ = detector.hypothesise(grey)
+    boxed = people(voted)
+    yield "Voting", boxed
+    yield "Voting with NMS", boxed[nms(boxed.boxes, boxed.scores, NMS_IOU)]
+    yield "MDL", people(detector.verify(grey, voted))
+    fitted, fits = detector.fit_silhouettes(grey, voted)
+    yield "Chamfer, edge_power=0", people(detector.verify(grey, fitted))
+    yield "Chamfer", people(detector.verify(grey, fitted, trust=fits**detector.edge_power))
 
 
-def best_curves(detector: IsmDetector, source: Source, truth: dict[int, Truth]) -> dict[str, Curve]:
-    """Print every trial's EER, and return each stage's best curve."""
-    found: dict[tuple[str, str], list[Detections]] = defaultdict(list)
+def stage_curves(
+    detector: IsmDetector, source: Source, truth: dict[int, Truth], near: bool
+) -> dict[str, Curve]:
+    found: dict[str, list[Detections]] = defaultdict(list)
     labels, sizes = [], []
     for frame in source:
         labels.append(truth.get(frame.number, Truth.of()))
         sizes.append(frame.image.shape[1::-1])
-        results = {
-            (stage, name): people for stage, name, people in trials(detector, torch.from_numpy(frame.image))
-        }
-        for key, people in results.items():
-            found[key].append(people)
-    curves = defaultdict(list)
-    for (stage, name), detections in found.items():
-        curves[stage].append(score_boxes(detections, labels, sizes, criterion="leibe").curve)
-        print(f"{stage:8} {name:36} EER {curves[stage][-1].eer:.3f}")
-    return {stage: max(tried, key=lambda curve: curve.eer) for stage, tried in curves.items()}
+        for stage, people in trials(detector, torch.from_numpy(frame.image)):
+            found[stage].append(people)
+    curves = {}
+    for stage, detections in found.items():
+        scored = without_far(detections, labels) if near else (detections, labels)
+        curves[stage] = score_boxes(*scored, sizes, criterion="leibe").curve
+    return curves
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -73,6 +69,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("source", help="an image, a folder or a video; the picture is of its first frame")
     parser.add_argument("--truth", type=Path)
+    parser.add_argument("--near", action="store_true", help="leave far people out, by KITTI-17's rule")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     args = parser.parse_args(argv)
 
@@ -86,9 +83,12 @@ def main(argv: list[str] | None = None) -> None:
     image = next(iter(source)).image
     write_image(picture, draw_explanation(image, detector.explain(torch.from_numpy(image))))
     if args.truth:
-        plot_curves(
-            plot, best_curves(detector, source, read_truth(args.truth)), "ISM, stage by stage", eer=True
-        )
+        curves = stage_curves(detector, source, read_truth(args.truth), args.near)
+        plot_curves(plot, curves, "ISM, stage by stage", eer=True)
+        counts = curves["Chamfer"].at()
+        print(f"At the score 0.5: precision {counts.precision:.3f}, recall {counts.recall:.3f}")
+        for stage, curve in curves.items():
+            print(f"{stage:22} EER {curve.eer:.3f}")
 
 
 if __name__ == "__main__":

@@ -47,9 +47,14 @@ def on_boxes(found: Sequence[Detections], truth: Sequence[Truth], size: Size) ->
 
 def on_near_boxes(found: Sequence[Detections], truth: Sequence[Truth], size: Size) -> Figures:
     """As `on_boxes`, without the far people."""
-    found = [people[_heights(people) >= LOWEST_FOUND_PX] for people in found]
-    truth = [replace(people, ignore=people.ignore | (_heights(people) < LOWEST_TRUE_PX)) for people in truth]
-    return on_boxes(found, truth, size)
+    return on_boxes(*without_far(found, truth), size)
+
+
+def without_far(found: Sequence[Detections], truth: Sequence[Truth]) -> tuple[list[Detections], list[Truth]]:
+    return (
+        [people[_heights(people) >= LOWEST_FOUND_PX] for people in found],
+        [replace(people, ignore=people.ignore | (_heights(people) < LOWEST_TRUE_PX)) for people in truth],
+    )
 
 
 def on_visible_boxes(found: Sequence[Detections], truth: Sequence[Truth], size: Size) -> Figures:

@@ -2,6 +2,8 @@
 
 import csv
 import json
+from importlib import import_module
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,11 +12,10 @@ import torch
 from PIL import Image
 
 import tiledet
-from scripts import ism_figures
 from tiledet.cli.main import main
 from tiledet.errors import InputError
 from tiledet.formats.frames import open_source, read_image, video_writer, write_image
-from tiledet.training.ism_examples import from_masks, from_motion, sample
+from tiledet.training.ism_examples import Example, distinct, from_masks, from_motion, sample
 
 QUICK = ["views=30", "silhouettes=8", "codebook.patches=1500", "fit.backgrounds=2", "fit.crowds=3"]
 
@@ -96,7 +97,7 @@ def test_the_export_equals_the_model_on_any_frame(model, pair, tmp_path):
     assert len(module(torch.randint(256, (40, 40, 3), dtype=torch.uint8))[1]) == 0
 
 
-def test_detect_and_the_figures(model, pair, tmp_path, capsys):
+def test_detect_and_the_figures(model, pair, tmp_path, capsys, monkeypatch):
     image, truth = tmp_path / "pair.png", tmp_path / "gt.txt"
     write_image(image, pair[0])
     boxes = [cv2.boundingRect(mask.astype(np.uint8)) for mask in pair[1]]
@@ -107,8 +108,12 @@ def test_detect_and_the_figures(model, pair, tmp_path, capsys):
     people = json.loads((tmp_path / "out.jsonl").read_text())["people"]
     assert [(each["posture"], each["position"], each["seat"]) for each in people] == [(None, None, None)] * 2
 
-    ism_figures.main([str(model), str(image), "--truth", str(truth), "-o", str(tmp_path)])
-    assert capsys.readouterr().out.splitlines()[-1].endswith("EER 1.000")
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
+    import_module("ism_figures").main(
+        [str(model), str(image), "--truth", str(truth), "--near", "-o", str(tmp_path)]
+    )
+    printed = capsys.readouterr().out
+    assert "precision 1.000, recall 1.000" in printed and printed.endswith("EER 1.000\n")
     assert read_image(tmp_path / "explanation.png").shape == (240, 3 * 320, 3)
     assert (tmp_path / "stages.png").exists()
 
@@ -168,6 +173,20 @@ def test_motion_gives_the_walker_and_not_the_van(tmp_path):
         dark, mask = example.grey < 0.4, example.mask > 0.5
         assert (dark & mask).sum() / mask.sum() > 0.85
         assert mask.sum() == pytest.approx(walker(90, 50, 125).sum(), rel=0.2)
+
+
+def test_somebody_who_lingers_is_thinned_out_and_odd_masks_are_dropped():
+    def example(mask):
+        return Example.cut(picture(mask)[..., 0], mask)
+
+    lingering = [example(walker(160, 50, 125, 0.03)) for _ in range(150)]
+    walking = [example(walker(160, 50, 125, 0.25)) for _ in range(48)]
+    odd = [example(walker(160, 50, 80) | walker(160 + gap, 110, 80)) for gap in (-25, 25)]
+    rng = np.random.default_rng(0)
+    chosen = [each for _ in range(30) for each in distinct(lingering + walking + odd, 5, rng)]
+    # The two shapes are equally likely, however many frames each was seen in.
+    assert np.mean([each in walking for each in chosen]) == pytest.approx(0.5, abs=0.12)
+    assert not set(odd) & set(distinct(lingering + walking + odd, 200, rng))
 
 
 def test_sampling_is_uniform():

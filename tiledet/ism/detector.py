@@ -162,16 +162,23 @@ class IsmDetector(nn.Module):
 
     def refine(self, grey: Tensor, found: Hypotheses) -> Hypotheses:
         """Section 4: fit silhouettes to what a permissive MDL lets through, and select again by those."""
+        fitted, fits = self.fit_silhouettes(grey, found)
+        return self.verify(grey, fitted, trust=fits**self.edge_power)
+
+    def fit_silhouettes(self, grey: Tensor, found: Hypotheses) -> tuple[Hypotheses, Tensor]:
+        """The survivors, whose shapes are now silhouettes, and (N,) how well those fit the edges, in 0..1."""
         passed = self.verify(grey, found, self.leniency)
         if len(passed.scores) == 0:
-            return passed
+            return passed, passed.scores
         kept = _best(passed, passed.scores[: self.survivors])
         # The root evens out the evidence, or small silhouettes would win by covering one well-seen limb.
         silhouettes, distances = self.chamfer(grey, kept.places, kept.figure.sqrt() * kept.shapes)
         fitted = Hypotheses(kept.places, kept.scores, kept.figure, kept.ground, silhouettes)
-        return self.verify(
-            grey, fitted, trust=(1 - distances / self.chamfer.beta).clamp(min=0) ** self.edge_power
-        )
+        return fitted, (1 - distances / self.chamfer.beta).clamp(min=0)
+
+    def confidence(self, savings: Tensor) -> Tensor:
+        """Savings as scores in 0..1."""
+        return savings / (savings + self.model_cost)
 
     def boxes(self, places: Tensor, frame: Tensor) -> Tensor:
         """(N, 4) xyxy boxes in the frame, clipped to it, of (N, 3) places in `look(frame)`."""
@@ -186,7 +193,7 @@ class IsmDetector(nn.Module):
         grey = self.look(frame)
         found, votes = self.hypothesise(grey)
         people = self.refine(grey, found)
-        scores = people.scores / (people.scores + self.model_cost)
+        scores = self.confidence(people.scores)
         return _best(people, scores * (scores >= min_score)), votes
 
     def _zoom(self, frame: Tensor) -> float:

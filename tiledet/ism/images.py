@@ -56,7 +56,9 @@ def windows(image: Tensor, centres: Tensor, steps: Tensor, rows: int, columns: i
     samples = F.grid_sample(
         image.reshape(1, -1, height, width), grid, padding_mode="border", align_corners=False
     )
-    return samples.view(image.shape[:-2] + (len(centres), rows, columns))
+    shape = list(image.shape[:-2])
+    shape += [len(centres), rows, columns]
+    return samples.view(shape)
 
 
 def is_peak(maps: Tensor) -> Tensor:

@@ -16,9 +16,7 @@ from tiledet.formats.frames import Source, list_images, read_image
 from tiledet.ism.voting import FULL_DETAIL_PX
 
 MIN_HEIGHT = 48  # pixels; smaller people have too little detail
-TALLEST = FULL_DETAIL_PX * 2 ** (
-    1 / 3
-)  # One level of the pyramid higher, so that votes are continuous in scale.
+TALLEST = FULL_DETAIL_PX * 2 ** (1 / 3)  # One level of the pyramid more makes votes continuous in scale.
 MARGIN = 0.2  # heights of background around a person
 MOTION_PIXELS = 1_000_000
 WARM_UP = 20  # frames
