@@ -71,7 +71,10 @@ class GradientPatches(nn.Module):
         return cells[:, -torch.arange(self.bins) % self.bins].flip(3).flatten(1)
 
 
-DESCRIPTORS = {"gradients": GradientPatches, "grey": GreyPatches}
+DESCRIPTORS: dict[str, type[GradientPatches | GreyPatches]] = {
+    "gradients": GradientPatches,
+    "grey": GreyPatches,
+}
 
 
 class PatchSampler(nn.Module):
