@@ -14,6 +14,7 @@ detector:
   most_noise: 10.0
   rank: 1
   selection: nms
+  rivalry: { widening: 1.9 } # as in the paper's recipe
 pretrained: false
 people: { group_share: 0.0, murky_share: 0.0, busy_share: 0.0, still_share: 0.0, hidden_share: 0.0, furniture: false }
 frames: { people: 6000, validation: 600 }

@@ -44,3 +44,6 @@ fit: # training/svm.py
   epochs: 8
   cost: 0.03 # the SVM's C
   hinge_power: 2
+
+# The standardised score that is reported as 0.5: halfway from a tile's hyperplane to its median positive.
+threshold: 0.5

@@ -115,7 +115,7 @@ def train_svms(
     output: Path,
     inputs: bytes,
 ) -> None:
-    """Fit the `detector`'s heads and save it as `output`. Its threshold stays at the SVMs' own, of 0."""
+    """Fit the `detector`'s heads and save it as `output`."""
     recipe, seed = settings["recipe"], settings["seed"]
     # Someone may be left in the empty view's `unsure` boxes, and must not become a negative.
     unsure = np.zeros(scene.background.shape[:2], np.uint8)
@@ -128,4 +128,5 @@ def train_svms(
         module, data, runs.run_folder(output), settings, epochs=len(samples.groups), inputs=inputs
     )
     if trainer.is_global_zero:
+        detector.threshold.fill_(recipe["threshold"])
         save_model(output, detector, scene, {"seed": seed, **recipe})
