@@ -27,7 +27,7 @@ SITTING_SHARE = 0.4  # of the people in negatives, in a scene with seats
 ASIDE, ALONG = 0.5, 0.9  # metres by which those people are displaced in the picture, across and down
 MOST_SPREAD = 0.3  # of the logarithm of their distance from the camera
 NEXT_SEAT = 0.5  # metres from which a sitter is another seat's
-USES = 2  # backdrops for each cut-out, since drawing one takes ten times as long as all else
+USES = 2  # backdrops for each cut-out, since drawing one takes ten times as long as using it
 OVERSAMPLING = 1.4  # a cut-out's pixels for each of a window's
 
 

@@ -65,7 +65,7 @@ class Stage:
             cast_shadows(white, self.camera, people, cast.light, cast.rng)
         added, lit = (shoot(canvas, things, placed).image[..., 1] for canvas in (black, white))
         # Eroded, so that the soft edge has the figure's depth too.
-        depth = _quantised(cv2.erode(black.depth, None) - self._distance)
+        depth = _quantised(cv2.erode(black.depth, np.ones((3, 3), np.uint8)) - self._distance)
         return cv2.merge([added, cv2.subtract(lit, added), depth, depth])
 
     def superimposed(
@@ -102,10 +102,11 @@ class Stage:
 
 def resampled(pictures: Sequence[np.ndarray], pixels: np.ndarray) -> np.ndarray:
     """(N, H, W, ...) what each picture holds at `pixels` (H, W, 2), or at its nearest edge."""
-    maps = cv2.convertMaps(np.nan_to_num(pixels).astype(np.float32), None, cv2.CV_16SC2)
+    x, y = cv2.split(np.nan_to_num(pixels).astype(np.float32))
+    whole, fractions = cv2.convertMaps(x, y, cv2.CV_16SC2)
     windows = np.empty((len(pictures), *pixels.shape[:2], *pictures[0].shape[2:]), pictures[0].dtype)
     for picture, window in zip(pictures, windows, strict=True):
-        cv2.remap(picture, *maps, cv2.INTER_LINEAR, window, cv2.BORDER_REPLICATE)
+        cv2.remap(picture, whole, fractions, cv2.INTER_LINEAR, window, cv2.BORDER_REPLICATE)
     return windows
 
 
