@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from sklearn.svm import LinearSVC
 
 import tiledet
@@ -85,3 +86,22 @@ def test_a_cut_out_from_elsewhere_looks_like_a_person_drawn_behind_the_table(par
 
 def test_a_tile_without_samples_is_refused(parlour, tmp_path):
     assert main(["train", str(parlour), "-o", str(tmp_path / "m"), *SMALL, "recipe.samples.negatives=0"]) != 0
+
+
+def test_an_interrupted_run_resumes_to_the_same_heads(parlour, tmp_path, monkeypatch):
+    def train(name):
+        return main(["train", str(parlour), "-o", str(tmp_path / name), *SMALL])
+
+    def interrupted_once(self, index):
+        groups.append(index)
+        if groups == [0, 1]:
+            raise KeyboardInterrupt
+        return of_group(self, index)
+
+    groups, of_group = [], Samples.of_group
+    assert train("whole.tiledet") == 0
+    monkeypatch.setattr(Samples, "of_group", interrupted_once)
+    assert train("resumed.tiledet") == 130
+    assert train("resumed.tiledet") == 0
+    whole, resumed = (load_file(tmp_path / f"{name}.tiledet") for name in ("whole", "resumed"))
+    assert torch.equal(whole["state.bank.own"], resumed["state.bank.own"])

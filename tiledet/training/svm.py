@@ -53,6 +53,8 @@ class SvmModule(L.LightningModule):
         self.detector = detector.requires_grad_(False)
         self.epochs, self.cost, self.hinge_power = epochs, cost, hinge_power
         self.head = nn.Parameter(torch.zeros(detector.bank.own.shape[1] + 1))  # the weights, then the bias
+        # DDP cannot send all of these tables, and every process computes the same.
+        self._ddp_params_and_buffers_to_ignore = set(dict(self.named_buffers()))
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         return torch.optim.LBFGS([self.head], max_iter=self.epochs, line_search_fn="strong_wolfe")
