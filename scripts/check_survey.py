@@ -100,9 +100,7 @@ def check_model(bench: Bench, name: str, seeds: int) -> bool:
     for seed in range(seeds):
         model = bench.trained(scene.name, scene, [f"seed={seed}"] if seed else [])
         if FOOTAGE[name].labels:
-            figures = bench.score(
-                name, bench.streamed(tiledet.load(model, min_score=0.02, compiled=False), name)
-            )
+            figures = bench.score(name, bench.streamed(tiledet.load(model, min_score=0.02), name))
             print(f"=> seed {seed}: {figures}", flush=True)
             headlines.append(figures.headline)
     return name not in GOALS or np.mean(headlines) >= GOALS[name]

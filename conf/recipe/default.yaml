@@ -30,7 +30,7 @@ people: # synth/composer.py
   renders: 1200
   density: 1.0
   group_share: 0.6
-  sitting_share: 0.1
+  sitting_share: 0.16
   murky_share: 0.25
   busy_share: 0.25
   stale_share: 0.3
@@ -58,5 +58,5 @@ fit: # training/tile_module.py
 
 # In misses, standing and sitting: training/calibration.py. Virtual people are more often hidden than real ones,
 # and real clutter is more varied than the virtual, though less so on a seat.
-false_alarm_costs: [4.0, 2.5]
+false_alarm_costs: [3.5, 2.0]
 unwalked_doubt: 0.7 # in logits, where the scene says that nobody was seen to walk

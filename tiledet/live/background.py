@@ -67,10 +67,10 @@ class Background:
         self._was_covered = covered
         # One noisy frame says little, and people in it score low enough to be taken in with it.
         trust = 1 / (1 + (noise / settings.telling_noise) ** 2)
-        slow, quick = -np.expm1(-elapsed / np.float32([settings.changed_memory, settings.memory]))
+        slow, quick = (1 - np.exp(-elapsed / memory) for memory in (settings.changed_memory, settings.memory))
         # What has changed and is still changing is most likely someone passing.
-        shares = np.float32(1) if is_relit else np.where(_grown(changed), slow * ~_grown(restless), quick)
-        self.cells.blend(cells, free * shares * np.float32(trust))
+        shares = np.where(_grown(changed), slow * ~_grown(restless), quick)
+        self.cells.blend(cells, (free * trust * (1 if is_relit else shares)).astype(np.float32))
         self._relight_hidden(free, known)
 
         self._things.note(covered, restless, elapsed)

@@ -11,13 +11,15 @@ from scipy.spatial import KDTree
 from tiledet.detections import POSTURES, SITTING, STANDING, UNKNOWN
 from tiledet.scene.furniture import standable
 from tiledet.scene.scene import Scene
-from tiledet.scene.tiling import Tiles, clear_of_seats
+from tiledet.scene.tiling import SEAT_CLEARANCE, Tiles, clear_of_seats
 
 MIN_PEOPLE, MAX_PEOPLE = 8, 60  # standing, in a full frame
 PERSONAL_SPACE = 0.42  # metres between torsos
 AT_CHAIR_SHARE = 0.35  # of the standing people, where there are seats enough
 VEHICLE_REACH = 1.5  # metres of free floor that a vehicle needs about its middle
 PARTY_REACH = 1.0  # metres between seats that tend to be taken together
+FREQUENTED_REACH, FREQUENTED_WEIGHT = 1.5, 4  # metres from where someone was seen; times as many people there
+SAT_AT_SHARE = 0.6  # of the people who sit, where someone was seen to
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +55,7 @@ class Crowds:
         self._neighbours = places.sparse_distance_matrix(places, PARTY_REACH, output_type="coo_matrix").sign()
         self._seats_in_view = np.unique(tiles.seats[tiles.seats != UNKNOWN])
         self._sitting_share = sitting_share * ((tiles.postures == SITTING) & (tiles.seats == UNKNOWN)).any()
+        self._sat_at = [seat.position for seat in scene.room.proposed_seats if self._sitting_share]
         self._standing = tiles[tiles.postures == STANDING]
         boxes = tiles.boxes.clip(0, np.tile(scene.camera.size, 2))
         covered = np.zeros((64, 64), np.uint8)
@@ -62,6 +65,9 @@ class Crowds:
         # Far rings have the most tiles and near people fill the picture, so each is drawn a little less.
         standing = tiles.postures == STANDING
         weights = np.bincount(tiles.families)[tiles.families] ** -0.5 / np.maximum(areas, 0.15)
+        # Training is best spent where the footage showed people.
+        frequented = [*scene.room.walked, *(seat.position for seat in scene.room.proposed_seats)]
+        weights *= np.where(_are_near(tiles.positions, frequented, FREQUENTED_REACH), FREQUENTED_WEIGHT, 1)
         self._weights = weights[standing] / weights[standing].sum()
         self._mean_area = float(self._weights @ areas[standing])
 
@@ -88,9 +94,10 @@ class Crowds:
         places = leaders[group] + spread * rng.standard_normal((len(group), 2))
         headings = rng.uniform(0, 2 * np.pi, len(leaders))[group] + rng.normal(0, 0.8, len(group))
         drawn = self._at_chairs(np.setdiff1d(free_seats, taken), wanted, rng)
-        sitting = (rng.random(len(leaders)) < self._sitting_share)[group] & clear_of_seats(
-            self._scene, places
+        chances = np.where(
+            _are_near(leaders, self._sat_at, SEAT_CLEARANCE), SAT_AT_SHARE, self._sitting_share
         )
+        sitting = (rng.random(len(leaders)) < chances)[group] & clear_of_seats(self._scene, places)
         drawn += [
             Person(position=place, heading=turn, sits=sits)
             for place, turn, sits in zip(places, headings, sitting.tolist(), strict=True)
@@ -154,3 +161,12 @@ class Crowds:
         pulled, aside, turned = (rng.uniform(-0.08, 0.42), 0.07, 0.3) if seat.chair else (-0.03, 0.05, 0.15)
         position = seat.position - pulled * ahead + np.clip(rng.normal(0, aside), -0.15, 0.15) * leftward
         return Person(position=position, heading=facing + rng.normal(0, turned), seat=int(index))
+
+
+def _are_near(points: np.ndarray, places: Sequence[tuple[float, float]], reach: float) -> np.ndarray:
+    """(N,) whether each of `points` (N, 2) is within `reach` metres of any of the `places`."""
+    return (
+        KDTree(np.reshape(places, (-1, 2))).query(points)[0] < reach
+        if places
+        else np.zeros(len(points), bool)
+    )

@@ -41,6 +41,12 @@ def cover(rect: Rect, other: Rect) -> float:
     return cv2.rectangleIntersectionArea(rect, other) / (rect[2] * rect[3] + 1e-12)
 
 
+def overlap(rect: Rect, other: Rect) -> float:
+    """Intersection over union."""
+    common = cv2.rectangleIntersectionArea(rect, other)
+    return common / (rect[2] * rect[3] + other[2] * other[3] - common)
+
+
 def silhouettes(camera: np.ndarray, positions: np.ndarray) -> list[Rect]:
     """Round people at floor points (2, N), in radians of bearing and dip from a camera at (x, y, z)."""
     x, y = positions - camera[:2, None]

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from tiledet.detections import DEFAULT_MIN_SCORE, Detections
+from tiledet.detections import DEFAULT_MIN_SCORE, UNKNOWN, Detections
 from tiledet.tracking.motion import AxisMotion, Measurements
-from tiledet.tracking.occlusion import cover
+from tiledet.tracking.occlusion import Rect, cover, overlap
 from tiledet.tracking.sightings import Sightings, corners
-from tiledet.tracking.tracks import Tracks, as_detections
+from tiledet.tracking.tracks import Track, Tracks, as_detections
 
 Size = tuple[int, int]
 
 IN_VIEW = 0.9  # the share of a box that must be inside the picture
 ABREAST = 0.1  # of a box's height: someone whose feet are that much further off may still hide it
+SAME_BOX = 0.6  # the IoU over which two tracks may be on one person
+PROVEN = 0.5  # s for which a track must have had a person to itself, to be carried behind another
 
 
 class PictureTracks(Tracks[AxisMotion]):
@@ -41,6 +43,7 @@ class PictureTracks(Tracks[AxisMotion]):
             for row, score in enumerate(scores)
         ]
         self.settle(zip(scores, visibility, strict=True))
+        self._drop_doubles()
         return measured
 
     def detections(
@@ -54,10 +57,47 @@ class PictureTracks(Tracks[AxisMotion]):
         boxes = np.minimum(np.maximum(corners(values[:4]), 0), self._size * 2 if self._size else np.inf)
         return as_detections(boxes, values[4:], scores, labels, seat_ids)
 
-    def _visibility(self, row: int, sightings: Sightings) -> float | None:
+    def _drop_doubles(self) -> None:
+        """Of a seen and a carried track in one place, keep the older, unless the newer has proved itself.
+
+        A second, weak box on a person can feed a second track, which would pass for someone hidden behind them.
+        """
+        people = self.people
+        sure = [row for row, track in enumerate(people) if track.belief.score >= DEFAULT_MIN_SCORE]
+        carried = [
+            row
+            for row, track in enumerate(people)
+            if track.belief.score < DEFAULT_MIN_SCORE <= track.belief.value
+        ]
+        rects = {row: self._rect(row) for row in sure + carried} if carried else {}
+        pairs = [
+            (row, other) for row in carried for other in sure if overlap(rects[row], rects[other]) > SAME_BOX
+        ]
+        for row in set(sure).difference(other for _, other in pairs):
+            people[row].proven_for += self.step
+        doubles: set[Track] = set()
+        for row, other in pairs:
+            older, newer = people[min(row, other)], people[max(row, other)]
+            if newer.proven_for < PROVEN and doubles.isdisjoint((older, newer)):
+                doubles.add(newer)
+                if other > row:
+                    self._hand_over(other, row)
+        self.drop(doubles)
+
+    def _hand_over(self, row: int, to: int) -> None:
+        """Give one track's latest sighting and its motion to another."""
+        giver, taker = self.people[row], self.people[to]
+        self.seen[0][taker], self.motion.state[..., to] = self.seen[0][giver], self.motion.state[..., row]
+        taker.note(0, giver.scores[0], giver.posture, giver.seat)
+        taker.belief.update(0, giver.belief.score, 1.0, taker.seat != UNKNOWN)
+
+    def _rect(self, row: int) -> Rect:
         x, y, width, height = self.motion.values[:4, row].tolist()
         width, height = max(width, 1), max(height, 1)
-        rect = x - width / 2, y - height / 2, width, height
+        return x - width / 2, y - height / 2, width, height
+
+    def _visibility(self, row: int, sightings: Sightings) -> float | None:
+        rect = self._rect(row)
         if self._size and cover(rect, (0, 0, *self._size)) < IN_VIEW:
             return None
         return sightings.occluders.visibility(rect, ABREAST)

@@ -36,6 +36,7 @@ class Track:
     clothes: Clothes = field(default_factory=Clothes)
     scores: dict[int, float] = field(default_factory=dict)  # by each camera whose latest frame shows them
     visibility: dict[int, float] = field(default_factory=dict)  # by each that has them in view, if several
+    proven_for: float = 0.0  # s for which it was clearly seen, with no other track in its place
     last_camera: int = 0  # that saw them
 
     @property

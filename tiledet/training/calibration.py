@@ -17,6 +17,7 @@ from tiledet.training.targets import POSITIVE
 from tiledet.training.tile_module import TileModule
 
 PRIOR_COUNT = 100  # A median of fewer scores than this is mostly noise, and leans on a wider one.
+MEDIAN_FRAMES = 150
 CUT_SOFTNESS = 0.2  # in logits
 QUIET = 0.2  # the most that the noise channel holds by day
 NIGHTS, NIGHT_SCORE = 30, 0.3  # empty frames that are tried, and the score that they must stay under
@@ -28,7 +29,7 @@ WALKED_REACH = 1.0  # metres from a walked place at which doubt begins; it is wh
 def standardise(module: TileModule, frames: Batch) -> None:
     """Store each tile's median score on its positives (Dibra, Algorithm 2)."""
     bank, scored = module.detector.bank, []
-    for batch in frames.singly()[:400]:
+    for batch in frames.singly()[:MEDIAN_FRAMES]:
         frame, tiles = (batch.labels == POSITIVE).nonzero(as_tuple=True)
         scored.append((module.scores(module.features(batch), frame, tiles), tiles))
     scores, tiles = map(torch.cat, zip(*scored, strict=True))
@@ -56,11 +57,13 @@ def centre_threshold(module: TileModule, frames: Batch, false_alarm_costs: Seque
     is_quiet = as_floats(frames.inputs[..., -1].flatten(1).amax(1)) < QUIET
     if module.detector.extractor.restoring and is_quiet.any():
         frames = frames.pick(is_quiet)
-    curve = module.curve([module.detect(batch) for batch in frames.singly()])
+    results = [module.detect(batch) for batch in frames.singly()]
+    # A box on the right person at the wrong depth is no false alarm. At eye level there are many.
+    curve = module.curve(results, "visible")
     postures = module.detector.bank.postures[(frames.labels == POSITIVE).nonzero()[:, 1]]
     cost = torch.tensor(false_alarm_costs, dtype=torch.float)[postures].mean().item()
     module.detector.threshold.add_(best_logit(curve, cost) / module.detector.slope)
-    return curve.ap
+    return module.curve(results).ap
 
 
 @torch.no_grad()

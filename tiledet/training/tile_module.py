@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from tiledet.detections import Detections
 from tiledet.draw.annotate import annotate
 from tiledet.evaluation.curve import Curve
-from tiledet.evaluation.metrics import score_boxes
+from tiledet.evaluation.metrics import Criterion, score_boxes
 from tiledet.formats.truth import Truth
 from tiledet.synth.shot import MIN_VISIBLE, Shot
 from tiledet.tiles.bank import cut_windows, hinge
@@ -183,9 +183,11 @@ class TileModule(L.LightningModule):
         truth = Truth.of(batch.boxes[0, present].cpu(), ignore=batch.visible[0, present].cpu() < MIN_VISIBLE)
         return Detections.of(*(column[kept].cpu() for column in found[:4])), truth
 
-    def curve(self, results: Sequence[tuple[Detections, Truth]]) -> Curve:
+    def curve(self, results: Sequence[tuple[Detections, Truth]], criterion: Criterion = "iou") -> Curve:
         found, truth = zip(*results, strict=True)
-        return score_boxes(found, truth, (self.detector.width, self.detector.height)).curve
+        return score_boxes(
+            found, truth, (self.detector.width, self.detector.height), criterion=criterion
+        ).curve
 
     def validation_step(self, batch: Batch) -> None:
         self._validated.append(self.detect(batch))
