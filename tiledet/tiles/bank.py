@@ -79,7 +79,10 @@ def cut_windows(features: Tensor, frames: Tensor, corners: Tensor, height: int, 
     down, across = torch.arange(height, device=frames.device), torch.arange(width, device=frames.device)
     first = (frames * rows + corners[:, 1]) * columns + corners[:, 0]
     cells = first[:, None] + (down[:, None] * columns + across).flatten()
-    return features.flatten(0, 2).index_select(0, cells.flatten()).unflatten(0, cells.shape).flatten(1)
+    picked = features.flatten(0, 2).index_select(0, cells.flatten())
+    if not picked.is_floating_point():
+        picked = picked.clone()  # Compiled code stores a clone, and would else find each byte's cell anew.
+    return picked.unflatten(0, cells.shape).flatten(1)
 
 
 def hinge(scores: Tensor, labels: Tensor | float, power: int = 1) -> Tensor:
