@@ -166,3 +166,19 @@ def test_a_zone_or_a_line_typed_in_pixels_is_refused(detector):
         check_places(Room(zones=[{"id": "till", "polygon": corners}]), cameras, "scene")
     with pytest.raises(tiledet.InputError, match="line 'door' is outside"):
         check_places(Room(lines=[{"id": "door", "start": corners[0], "end": corners[1]}]), cameras, "scene")
+
+
+def test_the_empty_view_takes_in_what_stays_but_not_undetected_passers_by(detector):
+    search, empty = TileSearch(detector.module), detector.scene.background
+
+    def learned(levels):
+        """How far a patch of these grey levels in turn has entered the empty view after two minutes."""
+        views = [cv2.rectangle(empty.copy(), (60, 90), (90, 170), (level,) * 3, -1) for level in levels]
+        maps, background = [search(view).cells for view in views], Background(search)
+        for sweep in range(60):
+            background.update(views[sweep % 2], maps[sweep % 2], Detections.nobody(), 2.0)
+        before, after, shown = (each.colours for each in (search.empty, background.cells, maps[0]))
+        patch = np.abs(shown - before) > 0.2
+        return np.median((after - before)[patch] / (shown - before)[patch])
+
+    assert learned([10, 10]) > 0.8 and learned([10, 50]) < 0.1

@@ -20,6 +20,7 @@ class ScriptedRun:
     def __init__(self, scene):
         self.floors = {"cafe": SimpleNamespace(room=scene.room, scenes={"east": scene})}
         self.pictures, self._events = {}, SimpleQueue()
+        self.frames = {"east": {"judged": 7, "skipped": 1}}
 
     def say(self, kind, **details):
         self._events.put({"event": kind, "time": 0, "floor": "cafe", **details})

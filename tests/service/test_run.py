@@ -284,3 +284,13 @@ def test_a_reload_takes_up_new_zones_and_keeps_ids_and_totals(world):
         {"east end": 2, "till": 2},
         {"middle": {"left": 1, "right": 1}},
     )
+
+
+def test_a_slow_camera_counts_the_frames_that_it_skips(world):
+    world.hook, run = lambda name: name == "east" and Event().wait(0.6), world.run(unattended=True)
+    with closing(run.events()) as events:
+        wait_for(events, lambda _: run.frames["east"]["judged"] >= 5)
+    east, west = run.frames["east"], run.frames["west"]
+    assert east["skipped"] > west["skipped"] and sum(east.values()) == pytest.approx(
+        sum(west.values()), abs=6
+    )

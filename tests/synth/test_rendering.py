@@ -136,3 +136,17 @@ def test_the_cache_makes_once_and_mends_damage(tmp_path, monkeypatch):
     file.write_bytes(file.read_bytes()[:40])
     assert get() == [0, 1, 2]
     assert len(made) == 2
+
+
+def test_people_are_drawn_most_where_some_were_seen_and_sit_where_some_sat():
+    camera = Camera.mounted(size=(320, 240), position=(0, -8, 4), heading_deg=90, tilt_deg=25, fov_deg=70)
+    sofa = {"id": "sofa", "position": (-2, 0), "facing_deg": 0}
+    room = Room(floor=[(-4, -2), (4, -2), (4, 2), (-4, 2)], walked=[(-2, 0.5)], proposed_seats=[sofa])
+    scene = Scene(camera, np.zeros((240, 320, 3), np.uint8), room)
+    tiles = tile_floor(scene, **load_settings("train")["recipe"]["tiling"]).tiles
+    crowds, rng = Crowds(scene, tiles, group_share=0, sitting_share=0.1), np.random.default_rng(0)
+    people = [each for _ in range(300) for each in crowds.draw(rng, 0.3)]
+    seen, mirrored = (
+        [each.sits for each in people if np.hypot(*each.position - (x, 0)) < 0.7] for x in (-2, 2)
+    )
+    assert len(seen) > 2 * len(mirrored) > 0 and np.mean(seen) > 0.45 > 0.25 > np.mean(mirrored)

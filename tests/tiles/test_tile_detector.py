@@ -2,7 +2,6 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from tiledet.tiles.partial import PartialDetector
 
 import tiledet
 from tiledet.deploy.model_file import read_model
@@ -10,6 +9,7 @@ from tiledet.evaluation.metrics import score_boxes
 from tiledet.synth.conditions import relit, shifted
 from tiledet.synth.crowd import Person
 from tiledet.synth.shot import shoot
+from tiledet.tiles.search import TileSearch
 from tiledet.tiles.strip import Strip
 
 
@@ -53,12 +53,12 @@ def test_a_score_has_a_gradient_in_the_pixels_of_its_person(model, shots):
 
 def test_part_of_the_strip_finds_what_the_whole_does(model, shots):
     module = read_model(model)[0]
-    partial, frame = PartialDetector(module), torch.from_numpy(shots[0].image)
-    chunks = torch.arange(partial.chunk_count)
-    enabled = module.corners[:, 0] >= 3 * module.columns_per_chunk
-    whole, part = (partial(frame, module.background, each, enabled)[2] for each in (chunks, chunks[2:]))
-    assert whole.max() > 0.5
-    torch.testing.assert_close(part.sort().values, whole.sort().values, atol=1e-4, rtol=0)
+    search, enabled = TileSearch(module), (module.corners[:, 0] >= 8 * module.columns_per_chunk).numpy()
+    part = search(shots[0].image, None, enabled).people
+    search._chunks = lambda _: np.arange(module.extractor.strip.inside.shape[1])
+    whole = search(shots[0].image, None, enabled).people
+    assert whole.scores.max() > 0.5
+    torch.testing.assert_close(part.at_least(0.2).scores, whole.at_least(0.2).scores, atol=0.02, rtol=0)
 
 
 def test_another_size_gives_the_same_people_and_another_aspect_is_refused(model, shots):

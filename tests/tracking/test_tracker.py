@@ -184,3 +184,14 @@ def test_smoothing_keeps_boxes_on_people_who_zigzag_whatever_rate_is_stated(fps,
         found = seen(now)
         people = smoother(found, index / (fps * stated))
         assert torch.cdist(found.boxes, people.boxes[:6], p=np.inf).min(1).values.max() < 4
+
+
+@pytest.mark.parametrize("follower", [Tracker, Smoother])
+def test_a_second_box_on_a_person_does_not_become_a_second_person(follower):
+    """The doubtful depth of someone behind a table gives two boxes, of which one or the other wins."""
+    follow, boxes = follower(0.5), torch.tensor([[100.0, 100, 150, 220], [102, 100, 148, 190]])
+    for frame in range(90):
+        scores = [0.9, 0.2] if frame < 30 or frame // 4 % 2 else [0.2, 0.9]
+        people = follow(Detections.of(boxes, torch.tensor(scores)), frame / 15, SIZE)
+        assert len(people) == 1 or frame < 8
+    assert people.tracks.tolist() == [1 if follower is Tracker else UNKNOWN]

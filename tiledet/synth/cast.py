@@ -67,7 +67,7 @@ class Cast:
 
     def _colour_behind(self, point: np.ndarray) -> np.ndarray:
         """The cloth that, in this light, looks about like the empty view at a world `point` (3,)."""
-        camera = self.projector.camera
+        camera = self.furnishing.camera
         x, y = np.nan_to_num(camera.project(point)).clip(0, np.subtract(camera.size, 1)).astype(int)
         colour = (self.furnishing.background[y, x] - self.light.glare).clip(4)
         return colour / self.light.tint * np.exp(self.rng.normal(0, 0.15))

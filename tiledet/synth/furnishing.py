@@ -25,7 +25,7 @@ class Furnishing:
         # People are as dim as the room, and glare keeps them from being blacker than anything in it.
         self.black, white = np.percentile(background, (1, 90))
         self.exposure = np.clip(white / 210, 0.5, 1.1)
-        self.seats = scene.room.all_seats
+        self.camera, self.seats = camera, scene.room.all_seats
         self.depth = np.full(background.shape[:2], FAR, np.float32)
         movable = []
         for solid in solids(scene, chairs=False) if hiding else []:

@@ -13,7 +13,7 @@ Size = tuple[int, int]
 IN_VIEW = 0.9  # the share of a box that must be inside the picture
 ABREAST = 0.1  # of a box's height: someone whose feet are that much further off may still hide it
 SAME_BOX = 0.6  # the IoU over which two tracks may be on one person
-PROVEN = 0.5  # s for which a track must have had a person to itself, to be carried behind another
+PROVEN = 0.15  # s for which a track must have had a person to itself, to be carried behind another
 
 
 class PictureTracks(Tracks[AxisMotion]):
@@ -60,7 +60,7 @@ class PictureTracks(Tracks[AxisMotion]):
     def _drop_doubles(self) -> None:
         """Of a seen and a carried track in one place, keep the older, unless the newer has proved itself.
 
-        A second, weak box on a person can feed a second track, which would pass for someone hidden behind them.
+        A second, weak box on a person can feed a second track, which would pass for someone behind them.
         """
         people = self.people
         sure = [row for row, track in enumerate(people) if track.belief.score >= DEFAULT_MIN_SCORE]
