@@ -12,7 +12,7 @@ from tiledet.formats.frames import read_image
 RELEASED = Path(__file__).with_name("released")
 
 
-@pytest.mark.parametrize("name", ["tiles-1", "tiles-2", "tiles-3", "ism-1"])
+@pytest.mark.parametrize("name", ["tiles-1", "tiles-2", "tiles-3", "tiles-4", "ism-1", "ism-4"])
 def test_a_released_model_still_finds_what_it_did(name):
     expected = json.loads((RELEASED / f"{name}.json").read_text())
     people = tiledet.load(RELEASED / f"{name}.tiledet", compiled=False)(read_image(RELEASED / f"{name}.png"))
