@@ -106,7 +106,7 @@ def _start_compiler(orders: list[Order]) -> None:
     with TemporaryFile(dir=folder) as given:
         torch.save(orders, given)
         given.seek(0)
-        output, program = TemporaryFile(dir=folder), [sys.executable, "-m", "tiledet.deploy.compiler"]  # noqa: SIM115
+        output, program = TemporaryFile(dir=folder), [sys.executable, "-P", "-m", "tiledet.deploy.compiler"]  # noqa: SIM115
         process = subprocess.Popen(program, stdin=given, stdout=output, stderr=output, process_group=0)
     log.info("Compiling for this machine in the background, once. Detection is slower for a minute or two.")
 

@@ -22,12 +22,8 @@ class Library:
 
     def __init__(self, path: Path) -> None:
         self._code, self._container, self._outputs = CDLL(str(path)), c_void_p(), c_size_t()
-        at_once = c_size_t(os.cpu_count() or 1)
-        _check(
-            self._code.AOTInductorModelContainerCreateWithDevice(
-                byref(self._container), at_once, b"cpu", None
-            )
-        )
+        create, at_once = self._code.AOTInductorModelContainerCreateWithDevice, c_size_t(os.cpu_count() or 1)
+        _check(create(byref(self._container), at_once, b"cpu", None))
         _check(self._code.AOTInductorModelContainerGetNumOutputs(self._container, byref(self._outputs)))
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -36,9 +32,8 @@ class Library:
         made = (c_void_p * self._outputs.value)()
         run = self._code.AOTInductorModelContainerRun
         _check(run(self._container, given, c_size_t(len(given)), made, self._outputs, None, None))
-        return torch._C._aoti.alloc_tensors_by_stealing_from_void_ptrs(
-            [_capsule_of(each, None, None) for each in made]
-        )
+        capsules = [_capsule_of(each, None, None) for each in made]
+        return torch._C._aoti.alloc_tensors_by_stealing_from_void_ptrs(capsules)
 
 
 def _check(status: int) -> None:

@@ -15,7 +15,7 @@ from tiledet.tiles.search import Light, TileSearch
 
 @dataclass(frozen=True)
 class InspectionSettings:
-    glance: tuple[int, int] = (32, 24)  # the size at which every frame is compared with the last inspected
+    thumbnail: tuple[int, int] = (32, 24)  # the size at which every frame is compared with the last inspected
     changed: float = 0.4  # in deviations of that picture's grey levels
     least_change: float = 2.0  # grey levels
     upset_share: float = 0.15  # of it that must have changed for the frame to be inspected out of turn
@@ -27,7 +27,7 @@ INSPECTION = InspectionSettings()
 
 
 class Inspection:
-    """Looks at the whole picture: now and then, when much of it changes, and for as long as it is unsettled.
+    """Checks the whole picture: now and then, when much of it changes, and for as long as it is unsettled.
 
     Attributes:
         view: where the model's view lay in the last frame that was inspected.
@@ -41,23 +41,28 @@ class Inspection:
         self.light: Light | None = None
         self._search, self._settings = search, settings
         self._shift_watch, self._obstruction = ShiftWatch(background), Obstruction(search, background)
-        self._glance, self._least_change = np.zeros(settings.glance[::-1], np.float32), 0.0
-        self._is_settled, self._margin = False, 1.0
+        self._thumbnail, self._least_change = np.zeros(settings.thumbnail[::-1], np.float32), 0.0
+        self._empty_thumbnail = self._thumbnail_of(background)
+        self._is_settled, self._was_usual, self._margin = False, False, 1.0
 
     def is_upset(self, frame: np.ndarray) -> bool:
         """Whether the last inspection may no longer hold for this frame."""
         if not self._is_settled or size_of(frame) != self.view.frame_size:
             return True
-        changed = cv2.absdiff(self._glanced(frame), self._glance) > self._least_change
-        return bool(changed.mean() > self._settings.upset_share)
+        thumbnail = self._thumbnail_of(frame)
+        change = cv2.absdiff(thumbnail, self._thumbnail)
+        if self._was_usual:  # Where people have walked off, the empty view shows again. That is no upset.
+            change = cv2.min(change, cv2.absdiff(thumbnail, self._empty_thumbnail))
+        return np.count_nonzero(change > self._least_change) > self._settings.upset_share * change.size
 
     def __call__(self, frame: np.ndarray, people: np.ndarray, time: float, step: float) -> np.ndarray:
         """The frame `prepared`, with `view` and `coverage` brought up to date; or else an error is raised.
 
         `people` (N, 4) are the boxes of those in the frame before, which came `step` seconds earlier.
         """
-        settings, obstruction, self._glance = self._settings, self._obstruction, self._glanced(frame)
-        self._least_change = max(settings.changed * self._glance.std(), settings.least_change)
+        settings, obstruction, self._thumbnail = self._settings, self._obstruction, self._thumbnail_of(frame)
+        self._was_usual = False
+        self._least_change = max(settings.changed * self._thumbnail.std(), settings.least_change)
         last, self.view, self._is_settled = self.view, self._shift_watch(frame), True
         if self.view.problem:
             raise CameraMoved(self.view.problem)
@@ -72,6 +77,7 @@ class Inspection:
         if obstruction.mask is not None and obstruction.mask.mean() > settings.covered_share:
             raise Unreadable("the lens is covered")
         self._margin, self._is_settled = 1.0, obstruction.is_settled and self.view.motion is last.motion
+        self._was_usual = self.view.is_whole and obstruction.mask is None and self.light.is_clear
         self.coverage.update(self.view, obstruction.mask)
         return image
 
@@ -79,7 +85,7 @@ class Inspection:
         """A frame as the model expects it: steadied, and with the empty view where it is blocked."""
         return self._obstruction.filled(self.view.steady(frame))
 
-    def _glanced(self, frame: np.ndarray) -> np.ndarray:
-        width, height = self._settings.glance
+    def _thumbnail_of(self, frame: np.ndarray) -> np.ndarray:
+        width, height = self._settings.thumbnail
         samples = cv2.resize(frame, (4 * width, 4 * height), interpolation=cv2.INTER_NEAREST)[..., 1]
         return cv2.resize(samples.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)

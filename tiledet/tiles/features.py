@@ -1,6 +1,6 @@
 """All that is computed from a frame before the first learned weight: HOG, colours, and their change.
 
-A frame's cells are (channels, rows, columns); the maps made from them are (N, rows, columns, channels).
+A frame's cells are (channels, rows, columns).
 """
 
 from typing import Any
@@ -81,10 +81,8 @@ class Extractor(nn.Module):
         # Compiled code stores a clone, where it would otherwise compute these again for every pixel.
         colours = (colours - colours[1:2] + quarters) * gain.clone() - offsets.clone()[:, None]
         in_green = Reading(taken.contrast, taken.veil[:, 1:2], taken.noise)
-        pixel_gain, pixel_offsets = _undoing(in_green, in_chunks(self.strip.pixel_depths, chunks))
-        green = (
-            green.unflatten(0, (-1, cell)) * pixel_gain.clone()[:, None] - pixel_offsets[0].clone()[:, None]
-        )
+        gains, offsets = _undoing(in_green, in_chunks(self.strip.pixel_depths, chunks))
+        green = green.unflatten(0, (-1, cell)) * gains.clone()[:, None] - offsets.clone()[0, :, None]
         return green.flatten(0, 1).clamp(0, 255), colours.clamp(0, 255), taken.noise * gain
 
 

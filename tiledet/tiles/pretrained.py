@@ -15,6 +15,7 @@ from tiledet.tiles.detector import TileDetector
 
 WEIGHTS = Path(__file__).with_name("pretrained.safetensors")
 _SHARED = ("layer.", "summary.", "bank.templates", "bank.patterns", "bank.pooled", "regressor.", "threshold")
+_BUILD = ("hog", "depth", "bounded", "summary", "restoring", "rank")
 _GEOMETRY = ("size", "window")
 
 
@@ -42,9 +43,7 @@ def start_from_pretrained(detector: TileDetector) -> bool:
     """
     settings, state = read_pretrained()
     own = detector.settings
-    if any(
-        own[name] != settings[name] for name in ("hog", "depth", "bounded", "summary", "restoring", "rank")
-    ):
+    if any(own[name] != settings[name] for name in _BUILD):
         return False
     if any(own[name] < settings[name] for name in ("channels", "context")):
         return False

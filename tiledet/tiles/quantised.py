@@ -54,11 +54,9 @@ class ByteConvolution(ByteWeights):
         packed = torch.ops.onednn.qconv_prepack(self.weights, self.scales, self.step, 0, *geometry, None)
         weights = packed, self.scales, torch.zeros(len(self.weights), dtype=torch.long), self.bias
         # The output's step, zero and type, and the activation with its arguments.
-        output = (
-            (FEATURE_STEP, 0, None, "hardtanh", [0, CEILING])
-            if self.bounded
-            else (1, 0, torch.float, "none", ())
-        )
+        output: tuple[object, ...] = (1, 0, torch.float, "none", [])
+        if self.bounded:
+            output = (FEATURE_STEP, 0, None, "hardtanh", [0, CEILING])
         return self.step, 0, *weights, *geometry, *output, ""
 
     def forward(self, images: Tensor) -> Tensor:

@@ -52,11 +52,11 @@ class Light:
 
     def __init__(self, reading: Reading) -> None:
         self._reading, contrast = reading, correction(reading).contrast.mean().item()
-        self.noise, self._is_clear = reading.noise.item() / contrast, contrast == 1
+        self.noise, self.is_clear = reading.noise.item() / contrast, contrast == 1
 
     def undone(self, picture: np.ndarray) -> np.ndarray:
         """An RGB uint8 picture of any size, in the empty view's light."""
-        if self._is_clear:
+        if self.is_clear:
             return picture
         return restored(torch.from_numpy(picture).to(self._reading.noise.device), self._reading).numpy(
             force=True

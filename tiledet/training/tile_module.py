@@ -208,15 +208,16 @@ class TileModule(L.LightningModule):
         sparse = [bank.own, bank.bias]
         listed = {id(each) for each in reducing + wide + sparse}
         narrow = [each for each in self.parameters() if id(each) not in listed]
-        rates = [self.learning_rate * share for share in (1 / 6, 1 / 6, 0.3, 1.5, 0.5, 1)]
+        # Each with its share of the learning rate.
         groups: list[dict[str, Any]] = [
-            {"params": wide},
-            {"params": sparse},
-            {"params": reducing, "muon": True},
-            {"params": [each for each in narrow if each.dim() == 4], "muon": True},
-            {"params": [each for each in narrow if each.dim() == 2]},
-            {"params": [each for each in narrow if each.dim() == 1], "weight_decay": 0},
+            {"params": wide, "share": 1 / 6},
+            {"params": sparse, "share": 1 / 6},
+            {"params": reducing, "share": 0.3, "muon": True},
+            {"params": [each for each in narrow if each.dim() == 4], "share": 1.5, "muon": True},
+            {"params": [each for each in narrow if each.dim() == 2], "share": 0.5},
+            {"params": [each for each in narrow if each.dim() == 1], "share": 1, "weight_decay": 0},
         ]
+        rates = [self.learning_rate * group.pop("share") for group in groups]
         optimizer = MuonAdamW(groups, weight_decay=self.weight_decay, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimizer,
