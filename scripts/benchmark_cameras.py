@@ -27,7 +27,7 @@ from loopback_camera import LoopbackCamera, encode, free_port
 import tiledet
 
 FPS = 10
-SETTLING, MEASURED = 10, 30  # s
+SETTLING, MEASURED = 5, 20  # s
 
 
 def serve(model: Path, url: str, count: int, folder: Path) -> None:
@@ -76,7 +76,7 @@ def yolox_cameras(weights: Path, clip: Path, frames: int = 200) -> float:
 
     def play(detector: peers.YoloxNano) -> None:
         with av.open(clip) as container:
-            container.streams.video[0].thread_count = 1
+            container.streams.video[0].cctx.thread_count = 1
             for picture in islice(container.decode(video=0), frames):
                 detector(picture.to_ndarray(format="rgb24"))
 

@@ -136,7 +136,7 @@ def large(bench: footage.Bench, yolox: Run) -> None:
 
     def to_planes(clip: Path) -> None:
         with av.open(clip) as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].cctx.thread_type = "AUTO"
             sum(1 for _ in container.decode(video=0))
 
     loaded(model)

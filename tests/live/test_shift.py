@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tiledet.formats.frames import list_images, open_source, read_image
-from tiledet.live.shift import CameraMoved, ShiftWatch, steadied
+from tiledet.live.shift import CameraMoved, ShiftWatch, View, steadied
 
 
 def clutter(seed, image=None, count=500):
@@ -145,3 +145,12 @@ def test_a_crowd_in_other_light_is_the_same_camera_and_another_street_is_not(dat
         view = watch(read_image(path))
         assert view.problem is None and abs(view.drift[0]) < 1.5
     assert watch(read_image(list_images(data / "tud-stadtmitte/frames")[0])).problem
+
+
+@pytest.mark.parametrize("shift", [(3, -2), (-5, 0)])
+def test_a_shift_by_whole_pixels_is_undone_as_a_warp_would(shift):
+    frame, motion = np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8), np.eye(3)
+    motion[:2, 2] = shift
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    warped = cv2.warpPerspective(frame, motion, (160, 120), None, flags, cv2.BORDER_REPLICATE)
+    assert np.array_equal(View((160, 120), (160, 120), np.eye(3), motion).steady(frame), warped)

@@ -8,9 +8,10 @@ from tiledet.cli.main import main
 from tiledet.cli.settings import load_settings
 from tiledet.detections import Detections
 from tiledet.evaluation.metrics import score_boxes
-from tiledet.formats.frames import write_image
+from tiledet.formats.frames import Frame, write_image
 from tiledet.live.background import Background
 from tiledet.live.gate import Gate
+from tiledet.live.lookout import Lookout
 from tiledet.live.shift import CameraMoved
 from tiledet.scene.scene import load_scene
 from tiledet.scene.tiling import tile_floor
@@ -137,3 +138,13 @@ def test_detect_refuses_one_picture_from_another_camera(model, shot, tmp_path, c
     assert main(["detect", str(model), str(tmp_path / "other.png"), "-o", str(tmp_path / "out.jsonl")]) == 1
     assert "another camera" in capsys.readouterr().err
     assert not (tmp_path / "out.jsonl").exists()
+
+
+@pytest.mark.parametrize(("stride", "most_searches"), [(1, 20), (5, 7)])
+def test_frames_far_apart_are_gated_only_if_others_were_skipped(detector, monkeypatch, stride, most_searches):
+    searches, decode = [], detector.module.decode
+    monkeypatch.setattr(detector.module, "decode", lambda *args: searches.append(1) or decode(*args))
+    lookout = Lookout(detector.stream())
+    for index in range(20):
+        lookout.take(Frame(1 + stride * index, index / 2, detector.scene.background))
+    assert most_searches - 3 <= len(searches) <= most_searches

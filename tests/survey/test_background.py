@@ -6,10 +6,10 @@ from tiledet.formats.frames import Frame, open_source
 from tiledet.scene.calibration import read_calibration
 from tiledet.scene.camera import Camera
 from tiledet.survey import footage
-from tiledet.survey.background import content_box, empty_view
+from tiledet.survey.background import EmptyView, content_box, empty_view
 from tiledet.survey.observation import observe
 from tiledet.survey.sightings import Sightings
-from tiledet.survey.stayers import find_stayers
+from tiledet.survey.stayers import find_stayers, vacated
 
 CAMERA = Camera.mounted(size=(160, 120), position=(0, 0, 3), heading_deg=90, tilt_deg=30, fov_deg=60)
 NOBODY = Sightings.joined([])
@@ -101,3 +101,15 @@ def test_the_man_who_waits_in_stadtmitte_is_unsure(data):
     seen = observe(open_source(folder / "frames"))
     boxes = find_stayers(seen.view, seen.still_people, read_calibration(folder / "calibration.xml"))
     assert ((boxes[:, :2] < (190, 110)) & (boxes[:, 2:] > (220, 230))).all(1).any()
+
+
+@pytest.mark.parametrize("bare", [0, 2, 3])
+def test_someone_who_sways_is_taken_out_if_three_frames_show_the_place_bare(bare):
+    def sway(image, index, rng):
+        if index < 30 - bare:
+            image[30:90, 70:88] = rng.integers(20, 70)
+
+    frames = [Frame(index + 1, 2.0 * index, image) for index, image in enumerate(filmed(sway))]
+    view = EmptyView(frames[0].image, np.full((120, 160), 2.0))
+    image, left = vacated(view, np.array([[60, 20, 100, 100]]), frames, NOBODY)
+    assert (len(left), cv2.absdiff(image, FLOOR).max() < 12) == ((0, True) if bare == 3 else (1, False))

@@ -33,7 +33,7 @@ class Lookout:
         self._stream = stream
         self._coverage = stream.coverage if isinstance(stream, Stream) else Coverage()
         self._freeze_watch, self._boxes = FreezeWatch(), np.zeros((0, 4))
-        self._usual_contrast = 0.0
+        self._usual_contrast, self._number = 0.0, 0
         # A recording starts without a word. Else each fault that was told is followed by its end.
         self._told, self._owes_online, self._owes_restored = "online", False, False
 
@@ -46,7 +46,7 @@ class Lookout:
             people, self.health = None, Health("offline", item.reason)
             self._freeze_watch = FreezeWatch()  # Nobody could be seen to move in the outage.
         else:
-            people, self.health = self._look(item)
+            people, self.health = self._judge(item)
         return people, list(self._news(item.time))
 
     @property
@@ -72,8 +72,10 @@ class Lookout:
             return np.zeros(len(points), bool)
         return self._coverage.judges(points)
 
-    def _look(self, frame: Frame) -> tuple[Detections | None, Health]:
-        contrast = _contrast(frame.image)
+    def _judge(self, frame: Frame) -> tuple[Detections | None, Health]:
+        if isinstance(self._stream, Stream):
+            self._stream.note_skipped(frame.number - self._number - 1)
+        contrast, self._number = _contrast(frame.image), frame.number
         self._usual_contrast = max(self._usual_contrast, contrast)
         if contrast < min(BLANK, self._usual_contrast / 4):
             return None, Health("offline", "the picture is black or blank")

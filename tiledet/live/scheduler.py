@@ -38,7 +38,11 @@ class Phase(Enum):
 
 
 class Scheduler:
-    """A tile search behind the gate, against the current background, in a steadied picture."""
+    """A tile search behind the gate, against the current background, in a steadied picture.
+
+    Attributes:
+        is_behind: whether frames are being skipped for want of time. Then the gate is used at any rate.
+    """
 
     def __init__(
         self, search: TileSearch, background: np.ndarray, min_score: float, schedule: Schedule = SCHEDULE
@@ -50,7 +54,7 @@ class Scheduler:
         self._phase, self._fault = Phase.START, InputError()
         self._people = Detections.nobody()  # in the last frame, the weak ones too
         self._time = self._swept_at = self._inspected_at = -np.inf
-        self._frames_since_sweep = 0
+        self._frames_since_sweep, self.is_behind = 0, False
 
     def __call__(self, frame: np.ndarray, time: float) -> Detections:
         step, self._time = abs(time - self._time), time
@@ -100,7 +104,7 @@ class Scheduler:
 
     def _search_changes(self, image: np.ndarray, step: float) -> Detections:
         # In frames that far apart, whoever the gate overlooked would be missing for too long.
-        is_gated = step < self._schedule.gated_step
+        is_gated = step < self._schedule.gated_step or self.is_behind
         enabled = self._gate(image, self._suspects) if is_gated else None
         return self._search(image, self._background.cells if self._background else None, enabled).people
 

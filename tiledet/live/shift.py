@@ -52,6 +52,14 @@ class View:
         """Whether a frame is the model's view from edge to edge, so that it only needs resizing."""
         return self.distance(scaling(self.size, self.frame_size)) <= TREMBLE
 
+    @cached_property
+    def _whole_pixels(self) -> list[int] | None:
+        """The x and y of a plain shift that is as good as the motion, if there is one."""
+        middle, shift = np.divide(self.size, 2), np.eye(3)
+        shift[:2, 2] = np.rint(mapped(middle, self.motion) - middle)
+        is_plain = self.size == self.frame_size and self.distance(shift) <= TREMBLE
+        return shift[:2, 2].astype(int).tolist() if is_plain else None
+
     def distance(self, motion: np.ndarray) -> float:
         """How far another motion puts the corners, as a share of the diagonal."""
         corners = _corners(self.size)
@@ -71,6 +79,10 @@ class View:
         """The frame as the model expects it. What it does not show is filled in from its edge."""
         if self.is_whole:
             return resized(frame, self.size)
+        if self._whole_pixels is not None:  # A tenth of the time, and no blur.
+            (x, y), reach = self._whole_pixels, max(map(abs, self._whole_pixels))
+            padded = cv2.copyMakeBorder(frame, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+            return padded[reach + y :, reach + x :][: self.size[1], : self.size[0]].copy()
         zoom = np.hypot(*self.framing[:2, :2]).clip(1)
         small = tuple(np.rint(self.frame_size / zoom).astype(int).tolist())
         motion, flags = scaling(self.frame_size, small) @ self.motion, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

@@ -9,6 +9,7 @@ from tiledet.detections import Detections
 from tiledet.errors import InputError
 from tiledet.live.coverage import Coverage
 from tiledet.live.pictures import Picture, as_rgb, size_of
+from tiledet.live.scheduler import Scheduler
 
 NOMINAL_FPS = 10  # for frames that come without a time
 
@@ -37,6 +38,11 @@ class Stream:
         self._time = self._time + 1 / NOMINAL_FPS if time is None else _seconds(time)
         people = self._find(image, self._time)
         return self._follow(people, self._time, size_of(image), image) if self._follow else people
+
+    def note_skipped(self, frames: int) -> None:
+        """Say how many of the camera's frames were skipped since the last, so that it can catch up."""
+        if isinstance(self._find, Scheduler):
+            self._find.is_behind = frames > 0
 
 
 def _seconds(time: float) -> float:

@@ -1,7 +1,9 @@
 """A thread for each camera, so that one that is offline, slow or broken holds up no other."""
 
 import logging
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from queue import SimpleQueue
 from threading import Event, Semaphore, Thread
 from time import monotonic
@@ -20,11 +22,25 @@ ENDED = "the recording has ended"
 FIRST_RETRY, SLOWEST_RETRY = 1.0, 30.0  # s after a failure
 LATE = 0.5  # s behind the clock, from which a recording's frames are skipped as a camera's would be
 LAST_WAIT = 5.0  # s for a thread to finish its frame
+CORE_WAIT = 0.5  # s, after which a camera goes ahead, as the cores may be held by cameras that are stuck
 
 # A report; a new model; a failure that ends the run; a shift that is over; or nothing, to wake the reader.
 Message: TypeAlias = "Report | Station | Exception | Shift | None"
 
 logger = logging.getLogger(__name__)
+
+_cores = Semaphore(os.cpu_count() or 1)
+
+
+@contextmanager
+def _turn_on_a_core() -> Iterator[None]:
+    """Cameras that all detect at once push each other out of the processor's cache."""
+    has_core = _cores.acquire(timeout=CORE_WAIT)
+    try:
+        yield
+    finally:
+        if has_core:
+            _cores.release()
 
 
 class Clock:
@@ -148,7 +164,8 @@ class Shift(Thread):
             if not self._station.is_healthy:
                 newest.take(Online(item.time), start)  # so that it says when the fault is over
             self._station = newest
-        report = newest.take(item, start)
+        with _turn_on_a_core():
+            report = newest.take(item, start)
         if not self._clock.stopped.is_set():
             self._turn.acquire()
             self._inbox.put(report)

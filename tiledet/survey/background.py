@@ -59,7 +59,7 @@ def content_box(images: list[np.ndarray]) -> np.ndarray:
 
 
 def _steadiest(images: np.ndarray, covered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The look that recurs most exactly at each place, as people sway and floors do not; and its unrest."""
+    """What recurs most exactly at each place, as people sway and floors do not; and its unrest."""
     count = len(images)
     distances = np.zeros((count, *images.shape[1:3], count), np.uint8)
     for a, b in combinations(range(count), 2):

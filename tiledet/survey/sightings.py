@@ -5,9 +5,11 @@ from dataclasses import dataclass, fields, replace
 
 import cv2
 import numpy as np
+import torch
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from torch import Tensor
+from torchvision.ops import box_iou
 
 from tiledet.detections import STANDING, Detections
 from tiledet.formats.frames import Frame
@@ -95,6 +97,10 @@ class Sightings:
     def trust(self) -> np.ndarray:
         """(N,) from 0 to 1, how much each box is worth as a measure of one whole person."""
         return self.scores**6 * np.maximum(self.clearness, UNCHANGED)
+
+    def ious(self, boxes: np.ndarray) -> np.ndarray:
+        """(M, N) the intersection over union of each of `boxes` (M, 4) with each sighting."""
+        return box_iou(torch.tensor(boxes).double(), torch.tensor(self.boxes).double()).numpy()
 
     def are_whole(self, size: tuple[int, int]) -> np.ndarray:
         """bool (N,): whether each is all inside a picture of `size`."""

@@ -1,17 +1,27 @@
 """Places in the empty view that may hold someone who never left."""
 
+from collections.abc import Sequence
+from itertools import combinations
+
 import cv2
 import numpy as np
 
+from tiledet.formats.frames import Frame
 from tiledet.scene.camera import Camera
 from tiledet.scene.scene import PERSON_HEIGHT
-from tiledet.survey.background import EmptyView
+from tiledet.survey.background import SAME, EmptyView
+from tiledet.survey.footage import difference, scaled, size_of
 from tiledet.survey.placement import place
 from tiledet.survey.sightings import CERTAIN, CLEAR, UNCHANGED, Sightings, repeats
 
 SIZED = 2.5  # standard errors from the size that a person has there
 # In multiples of the usual unrest. Leaves, glints and a floor that is seldom bare stay under the second.
 RESTLESS, FIDGETING = 2, 4
+BARE = 3  # the same, that nine tenths of a place stay under once it is bare
+APART = 0.9  # s between frames in which nobody holds that still twice
+SAME_BOX = 0.4  # IoU
+THUMBNAIL = (48, 48)
+GONE_SHARE = 0.15  # of a box, that differs from the view when its person has gone
 
 
 def find_stayers(view: EmptyView, shaped: Sightings, camera: Camera) -> np.ndarray:
@@ -25,6 +35,34 @@ def find_stayers(view: EmptyView, shaped: Sightings, camera: Camera) -> np.ndarr
         if not any((middle > other[:2]).all() and (middle < other[2:]).all() for other in boxes):
             boxes.append(box)
     return np.reshape(boxes, (-1, 4)).round().clip(0, camera.size * 2).astype(int)
+
+
+def vacated(
+    view: EmptyView, stayers: np.ndarray, frames: Sequence[Frame], people: Sightings
+) -> tuple[np.ndarray, np.ndarray]:
+    """The view without those of the `stayers` (N, 4) who did leave for a moment, and the boxes of the rest.
+
+    Three frames are enough if they agree as only furniture does, and nobody fills the box in them.
+    """
+    image, size, is_left = view.image.copy(), size_of(view.image), np.ones(len(stayers), bool)
+    noise = np.median(view.unrest) + 0.5
+    for index, box in enumerate(stayers):
+        place = np.s_[box[1] : box[3], box[0] : box[2]]
+        taken = people.numbers[people.ious(box[None])[0] > SAME_BOX]
+        crops = {each.time: scaled(each.image, size)[place] for each in frames if each.number not in taken}
+        own = scaled(image[place], THUMBNAIL)
+        small = {time: scaled(crop, THUMBNAIL) for time, crop in crops.items()}
+        times = [time for time in small if (difference(small[time], own) > 2 * SAME).mean() > GONE_SHARE]
+        agreeing = {
+            (early, late)
+            for early, late in combinations(times, 2)
+            if late - early > APART and np.quantile(difference(small[early], small[late]), 0.9) < BARE * noise
+        }
+        for three in combinations(times, 3):
+            if agreeing.issuperset(combinations(three, 2)):
+                image[place], is_left[index] = np.median([crops[time] for time in three], axis=0), False
+                break
+    return image, stayers[is_left]
 
 
 def never_gone(people: Sightings, frame_count: int) -> Sightings:

@@ -27,7 +27,7 @@ from tiledet.survey.sightings import (
     repeats,
     without_scenery,
 )
-from tiledet.survey.stayers import find_stayers
+from tiledet.survey.stayers import find_stayers, vacated
 
 SHOWCASED = 16
 STAYS = 3  # sightings in one place
@@ -134,17 +134,20 @@ def survey(seen: Observation, given: Given) -> Survey:
     agrees = np.abs(placed.errors) < AGREES
     agreement = float(np.average(agrees, weights=novelty(people) * people.trust)) if len(people) else 0.0
     people, places = people[agrees], placed.places[agrees]
-    stayers = find_stayers(seen.view, seen.still_people, camera).tolist() if given.background is None else []
+    background, stayers = given.background, np.zeros((0, 4))
+    if background is None:
+        stayers = find_stayers(seen.view, seen.still_people, camera)
+        background, stayers = vacated(seen.view, stayers, seen.frames, seen.people)
     room = Room(
         floor=habits.floor_outline(camera, places) if len(places) else None,
         obstacles=[*find_occluders(camera, seen, people, places)],
-        unsure=stayers,
+        unsure=stayers.tolist(),
         proposed_seats=habits.proposed_seats(camera, people, places),
         walked=habits.walked(people, places),
         distance_error=distance_error,
     )
     return Survey(
-        scene=Scene(camera, seen.view.image if given.background is None else given.background, room),
+        scene=Scene(camera, background, room),
         seen=seen,
         people=people,
         places=places,

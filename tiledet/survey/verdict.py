@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-import torch
-from torchvision.ops import box_iou
 
 from tiledet.detections import DEFAULT_MIN_SCORE
-from tiledet.survey.sightings import CERTAIN, Sightings, novelty
+from tiledet.survey.sightings import CERTAIN, novelty
 from tiledet.survey.surveyor import Survey
 from tiledet.survey.trial import DOUBTFUL, Trial
 
@@ -91,7 +89,7 @@ def _found(survey: Survey, trial: Trial) -> Check:
     found = trial.found[trial.found.scores >= DEFAULT_MIN_SCORE]
     boxes = obvious.boxes.clip(0, survey.scene.camera.size * 2)
     overlaps = [
-        _overlaps(boxes[obvious.numbers == number], found[found.numbers == number]).max(1, initial=0)
+        found[found.numbers == number].ious(boxes[obvious.numbers == number]).max(1, initial=0)
         for number in np.unique(obvious.numbers)
     ]
     share = float(np.mean(np.concatenate(overlaps) > SAME_PERSON))
@@ -116,7 +114,7 @@ def _sure(trial: Trial) -> Check:
 
 def _calm(survey: Survey, trial: Trial) -> Check:
     found = trial.in_empty_view[trial.in_empty_view.scores >= DEFAULT_MIN_SCORE]
-    count = (_overlaps(np.reshape(survey.scene.room.unsure, (-1, 4)), found) <= SAME_PERSON).all(0).sum()
+    count = (found.ious(np.reshape(survey.scene.room.unsure, (-1, 4))) <= SAME_PERSON).all(0).sum()
     return Check(
         "Is the empty view empty to it?",
         f"It finds {count or 'nobody'} there, other than in the boxes marked unsure.",
@@ -144,7 +142,3 @@ def _legible(survey: Survey, trial: Trial) -> Check:
         _graded(-share, -0.05, -0.5),
         "Add light, or use footage from a brighter hour.",
     )
-
-
-def _overlaps(boxes: np.ndarray, found: Sightings) -> np.ndarray:
-    return box_iou(torch.from_numpy(boxes).double(), torch.from_numpy(found.boxes)).numpy()

@@ -19,6 +19,7 @@ AT_CHAIR_SHARE = 0.35  # of the standing people, where there are seats enough
 VEHICLE_REACH = 1.5  # metres of free floor that a vehicle needs about its middle
 PARTY_REACH = 1.0  # metres between seats that tend to be taken together
 FREQUENTED_REACH, FREQUENTED_WEIGHT = 1.5, 4  # metres from where someone was seen; times as many people there
+SEATED_ROOM = 3  # times as many sit, all over a room in which some were seen to
 SAT_AT_SHARE = 0.6  # of the people who sit, where someone was seen to
 
 
@@ -56,6 +57,7 @@ class Crowds:
         self._seats_in_view = np.unique(tiles.seats[tiles.seats != UNKNOWN])
         self._sitting_share = sitting_share * ((tiles.postures == SITTING) & (tiles.seats == UNKNOWN)).any()
         self._sat_at = [seat.position for seat in scene.room.proposed_seats if self._sitting_share]
+        self._sitting_share *= SEATED_ROOM if self._sat_at else 1
         self._standing = tiles[tiles.postures == STANDING]
         boxes = tiles.boxes.clip(0, np.tile(scene.camera.size, 2))
         covered = np.zeros((64, 64), np.uint8)

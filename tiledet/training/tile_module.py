@@ -9,7 +9,7 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tiledet.detections import Detections
+from tiledet.detections import SITTING, UNKNOWN, Detections
 from tiledet.draw.annotate import annotate
 from tiledet.evaluation.curve import Curve
 from tiledet.evaluation.metrics import Criterion, score_boxes
@@ -34,6 +34,7 @@ class TileModule(L.LightningModule):
         sample: the first validation frame, for the logs' pictures.
         gathering: the share of the steps in which batch normalisation gathers its statistics.
         positive_weight: what a person's tile weighs beside an empty one.
+        sitter_weight: times that, for a sitter on no listed seat.
         mined: how many of the best-scoring other tiles to train for each positive; None for all.
         regress: whether to learn corrections to the tiles' boxes and positions.
     """
@@ -45,6 +46,7 @@ class TileModule(L.LightningModule):
         *,
         gathering: float = GATHERING,
         positive_weight: float,
+        sitter_weight: float = 1.0,
         epochs: int,
         steps: int,
         learning_rate: float,
@@ -59,6 +61,8 @@ class TileModule(L.LightningModule):
         self.gathering, self.positive_weight = gathering, positive_weight
         self.hinge_power, self.mined, self.regress = hinge_power, mined, regress
         self.to_steps = nn.Buffer(detector.layout["steps"].inverse(), persistent=False)
+        is_unlisted = (detector.bank.postures == SITTING) & (detector.seats == UNKNOWN)
+        self.tile_weights = nn.Buffer(torch.where(is_unlisted, sitter_weight, 1.0), persistent=False)
         detector.regressor.requires_grad_(regress)
         for shared in (detector.bank.templates, detector.bank.patterns, detector.bank.pooled):
             shared.requires_grad_(detector.bank.rank > 0)
@@ -98,7 +102,8 @@ class TileModule(L.LightningModule):
         count = max(int(positive.sum()), 8 * len(labels))
         losses = {}
         chosen = positive | (labels == NEGATIVE)
-        weights = torch.where(positive, self._worth(batch).gather(1, batch.owners.long()), chosen) / count
+        worth = self._worth(batch).gather(1, batch.owners.long()) * self.tile_weights
+        weights = torch.where(positive, worth, chosen) / count
         if bank.rank:
             shared = bank.shared_scores(bank.row_scores(features), self.detector.corners)
             losses["first stage"] = (hinge(shared, labels, self.hinge_power) * weights).sum() / 2

@@ -62,6 +62,7 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
     effort = recipe["effort_with_seats"] if (tiling.tiles.seats != UNKNOWN).any() else 1
     amounts = recipe["frames"] | {"people": round(effort * recipe["frames"]["people"])}
     fit = recipe["fit"] | {"steps": round(effort * recipe["fit"]["steps"])}
+    fit["sitter_weight"] = recipe["sitter_weight"] if scene.room.proposed_seats else 1
     frames = Frames(episodes, **amounts, steps=fit["steps"], workers=workers)
     module = TileModule(
         detector, episodes.episode(-1).shots[0], gathering=0 if is_pretrained else GATHERING, **fit
