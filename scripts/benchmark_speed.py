@@ -152,7 +152,7 @@ def large(bench: footage.Bench, yolox: Run) -> None:
 
 def scaling(bench: footage.Bench, yolox: Run) -> None:
     """Models of ever larger empty views, with the weights that ship."""
-    for size, height, smallest in (((320, 240), 4, 0.2), ((1920, 1080), 12, 0.06), ((3840, 2160), 40, 0.02)):
+    for size, height, smallest in (((320, 240), 4, 0.2), ((1920, 1080), 12, 0.06), ((3840, 2160), 40, 0.035)):
         camera = Camera.mounted(size=size, position=(0, 0, height), heading_deg=0, tilt_deg=30, fov_deg=55)
         scene = Scene(camera, cv2.resize(next(bench.frames("s2l1")), size))
         words = [f"recipe.tiling.smallest={smallest}", "recipe.tiling.most_person_px=48"]

@@ -50,7 +50,7 @@ class Video:
         stream.cctx.thread_count, stream.cctx.thread_type = 1 if timeout else FILE_THREADS, "AUTO"
         self.name, self.container, self.stream = name, container, stream
         self._pixel_aspect, self._timeout = pixel_aspect, timeout
-        self._reformatter = VideoReformatter()
+        self._shrinker, self._reformatter = VideoReformatter(), VideoReformatter()
         self._reached = 0.0  # s: the end of the last packet of any stream, on the container's clock
         self._stored = 0  # the frames that the packets so far stand for
 
@@ -128,11 +128,13 @@ class Video:
         wanted = useful if useful and useful[0] < size[0] and has_same_aspect(useful, size) else size
 
         def to_rgb() -> tuple[np.ndarray, tuple[int, int] | None]:
-            method, source_size = ("BICUBIC", None) if wanted == size else ("BILINEAR", size)
+            planes, is_shrunk = picture, wanted != size
+            if is_shrunk:  # Shrinking and converting in one step takes three times as long.
+                planes = self._shrinker.reformat(picture, *turned(wanted), interpolation="AREA", threads=1)
             rgb = self._reformatter.reformat(
-                picture, *turned(wanted), "rgb24", interpolation=method, threads=1
+                planes, *turned(wanted), "rgb24", interpolation="BICUBIC", threads=1
             )
-            return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), turns)), source_size
+            return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), turns)), size if is_shrunk else None
 
         return to_rgb
 
