@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import track
 
 import tiledet
-from tiledet.cli.source_options import add_source_arguments, source_from
+from tiledet.cli.source_options import add_source_arguments, leaving_cores_to_decoder, source_from
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
 from tiledet.errors import InputError, Unreadable
 from tiledet.formats.atomic import refuse_overwriting
@@ -109,8 +109,9 @@ def _detect(
     """Each frame and its people. A spell in which the view is unclear is logged once."""
     console = Console(stderr=True)
     has_judged, refusal, told = False, None, None
+    frames = leaving_cores_to_decoder(source)
     for frame in track(
-        source, "Detecting", source.length, console=console, transient=True, disable=not console.is_terminal
+        frames, "Detecting", source.length, console=console, transient=True, disable=not console.is_terminal
     ):
         place, people = f"{source.name}, frame {frame.number}", None
         try:

@@ -1,9 +1,15 @@
 """The SOURCE argument and its options, alike in every command that reads frames."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
-from tiledet.formats.frames import Source, open_source
+import torch
+
+from tiledet.formats.frames import Frame, Source, open_source
+
+Item = TypeVar("Item")
 
 
 def add_source_arguments(parser: ArgumentParser, optional: bool = False) -> None:
@@ -32,3 +38,11 @@ def add_source_arguments(parser: ArgumentParser, optional: bool = False) -> None
 
 def source_from(args: Namespace) -> Source:
     return open_source(args.source, args.fps, pixel_aspect=args.pixel_aspect, trust=args.trust)
+
+
+def leaving_cores_to_decoder(items: Iterable[Item]) -> Iterator[Item]:
+    """A source's items. Large video costs more to decode than to search, and torch's idle threads spin."""
+    for item in items:
+        if isinstance(item, Frame) and item.source_size and torch.get_num_threads() > 1:
+            torch.set_num_threads(1)
+        yield item

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tiledet.cli.event_lines import print_events
-from tiledet.cli.source_options import add_source_arguments, source_from
+from tiledet.cli.source_options import add_source_arguments, leaving_cores_to_decoder, source_from
 from tiledet.cli.summary_folder import SUMMARY_FILES, kept_in
 from tiledet.deploy.detector import load
 from tiledet.errors import InputError
@@ -73,7 +73,8 @@ def _watch_camera(args: argparse.Namespace) -> None:
             for name in SUMMARY_FILES:
                 refuse_overwriting(args.summary / name, args.model, *source.files)
             stack.enter_context(kept_in(args.summary, summary))
-        events = watch(stream, stack.enter_context(source.events()), occupancy, summary)
+        items = leaving_cores_to_decoder(stack.enter_context(source.events()))
+        events = watch(stream, items, occupancy, summary)
         print_events(map(_with_clock, events) if source.is_live else events, source.name)
 
 
