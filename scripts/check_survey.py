@@ -24,8 +24,19 @@ from tiledet.survey.footage import evenly
 from tiledet.survey.placement import place
 from tiledet.survey.sightings import Sightings
 
-# The fit's settings were chosen on these, and confirmed on the others.
-TUNED_ON = ["s2l1", "stadtmitte", "cam0", "corridor", "workshop", "mall", "overhead", "traffic", "sofa"]
+# Settings were chosen on these, and confirmed on the others.
+TUNED_ON = [
+    "s2l1",
+    "s2l2",
+    "stadtmitte",
+    "cam0",
+    "corridor",
+    "workshop",
+    "mall",
+    "overhead",
+    "traffic",
+    "sofa",
+]
 GOALS = {"s2l1": 0.96, "s2l2": 0.92, "stadtmitte": 0.93, "campus": 0.82, "kitti": 0.98, "mall": 0.8}
 GOALS |= dict.fromkeys(["corridor", "hall", "workshop", "sofa", "one-by-one"], 0.94)
 GOALS |= dict.fromkeys(["cam0", "cam1"], 0.9)

@@ -40,8 +40,8 @@ people: # synth/composer.py
   furniture: true
 
 effort_with_seats: 2.0 # times the frames and the steps below, since there are two postures to learn
-# What a sitter on no listed seat weighs, in a scene with proposed seats. Behind a table they are much like
-# someone who stands further off, and would else score under the threshold.
+# What a sitter on no listed seat weighs, in a room with many proposed seats for its size. Behind a table they are
+# much like someone who stands further off, and would else score under the threshold.
 sitter_weight: 4.0
 
 frames: # training/frames.py

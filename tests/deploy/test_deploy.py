@@ -168,7 +168,7 @@ def test_onnx_finds_the_same_people(model, shots, expected, tmp_path):
     assert 0.02 <= found[1].min() < 0.5
     assert_alike(found, tiledet.load(model)(large))
     with pytest.raises(Exception, match="lacks the aspect of this camera's 320x240"):
-        session.run(None, {"frame": large[:500]})
+        session.run(None, {"frame": large[:300]})
 
 
 def test_detecting_imports_nothing_of_training(model, shots, tmp_path):

@@ -145,7 +145,7 @@ def test_a_password_with_a_hash_reaches_the_camera():
 
 
 def test_a_key_frame_may_take_longer_than_the_timeout(ffmpeg):
-    clip = ffmpeg("a.ts", "-c:v libx264 -tune zerolatency -g 30 -sc_threshold 0 -vf setsar=3/2")
+    clip = ffmpeg("a.ts", "-c:v libx264 -tune zerolatency -g 50 -sc_threshold 0 -vf setsar=3/2")
     stream = clip.read_bytes()
     with av.open(clip) as container:
         starts = [packet.pos for packet in container.demux() if packet.size]
@@ -156,10 +156,10 @@ def test_a_key_frame_may_take_longer_than_the_timeout(ffmpeg):
             request.wfile.write(stream[start:end])
             time.sleep(0.1)
 
-    with http_server(join_after_a_key_frame) as url, CameraFeed(url, timeout=2).events() as events:
+    with http_server(join_after_a_key_frame) as url, CameraFeed(url, timeout=4).events() as events:
         online, frame = next(events), next(events)
-    assert isinstance(online, Online) and online.time > 2
-    assert np.abs(frame.image.astype(int) - list(open_source(clip))[28 + frame.number + 1].image).mean() < 1
+    assert isinstance(online, Online) and online.time > 4
+    assert np.abs(frame.image.astype(int) - list(open_source(clip))[48 + frame.number + 1].image).mean() < 1
 
 
 def test_a_slow_reader_gets_the_newest_frame():

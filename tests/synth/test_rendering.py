@@ -144,7 +144,7 @@ def test_people_are_drawn_most_where_some_were_seen_and_sit_where_some_sat():
     room = Room(floor=[(-4, -2), (4, -2), (4, 2), (-4, 2)], walked=[(-2, 0.5)], proposed_seats=[sofa])
     scene = Scene(camera, np.zeros((240, 320, 3), np.uint8), room)
     tiles = tile_floor(scene, **load_settings("train")["recipe"]["tiling"]).tiles
-    crowds, rng = Crowds(scene, tiles, group_share=0, sitting_share=0.1), np.random.default_rng(0)
+    crowds, rng = Crowds(scene, tiles, group_share=0, sitting_share=0.04), np.random.default_rng(0)
     people = [each for _ in range(300) for each in crowds.draw(rng, 0.3)]
     seen, mirrored = (
         [each.sits for each in people if np.hypot(*each.position - (x, 0)) < 0.7] for x in (-2, 2)

@@ -53,7 +53,7 @@ class Inspection:
         change = cv2.absdiff(thumbnail, self._thumbnail)
         if self._was_usual:  # Where people have walked off, the empty view shows again. That is no upset.
             change = cv2.min(change, cv2.absdiff(thumbnail, self._empty_thumbnail))
-        return np.count_nonzero(change > self._least_change) > self._settings.upset_share * change.size
+        return bool((change > self._least_change).mean() > self._settings.upset_share)
 
     def __call__(self, frame: np.ndarray, people: np.ndarray, time: float, step: float) -> np.ndarray:
         """The frame `prepared`, with `view` and `coverage` brought up to date; or else an error is raised.

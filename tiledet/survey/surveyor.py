@@ -141,7 +141,7 @@ def survey(seen: Observation, given: Given) -> Survey:
     room = Room(
         floor=habits.floor_outline(camera, places) if len(places) else None,
         obstacles=[*find_occluders(camera, seen, people, places)],
-        unsure=stayers.tolist(),
+        unsure=[*map(tuple, stayers.tolist())],
         proposed_seats=habits.proposed_seats(camera, people, places),
         walked=habits.walked(people, places),
         distance_error=distance_error,

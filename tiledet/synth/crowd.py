@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from tiledet.detections import POSTURES, SITTING, STANDING, UNKNOWN
 from tiledet.scene.furniture import standable
+from tiledet.scene.room import Room
 from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import SEAT_CLEARANCE, Tiles, clear_of_seats
 
@@ -19,7 +20,8 @@ AT_CHAIR_SHARE = 0.35  # of the standing people, where there are seats enough
 VEHICLE_REACH = 1.5  # metres of free floor that a vehicle needs about its middle
 PARTY_REACH = 1.0  # metres between seats that tend to be taken together
 FREQUENTED_REACH, FREQUENTED_WEIGHT = 1.5, 4  # metres from where someone was seen; times as many people there
-SEATED_ROOM = 3  # times as many sit, all over a room in which some were seen to
+SEATED_ROOM = 3  # times as many sit, all over a room whose `seatedness` is 1
+WALKED_FOR_EACH_SEAT = 40  # places, up to which a room is that
 SAT_AT_SHARE = 0.6  # of the people who sit, where someone was seen to
 
 
@@ -57,7 +59,7 @@ class Crowds:
         self._seats_in_view = np.unique(tiles.seats[tiles.seats != UNKNOWN])
         self._sitting_share = sitting_share * ((tiles.postures == SITTING) & (tiles.seats == UNKNOWN)).any()
         self._sat_at = [seat.position for seat in scene.room.proposed_seats if self._sitting_share]
-        self._sitting_share *= SEATED_ROOM if self._sat_at else 1
+        self._sitting_share *= 1 + (SEATED_ROOM - 1) * seatedness(scene.room)
         self._standing = tiles[tiles.postures == STANDING]
         boxes = tiles.boxes.clip(0, np.tile(scene.camera.size, 2))
         covered = np.zeros((64, 64), np.uint8)
@@ -163,6 +165,11 @@ class Crowds:
         pulled, aside, turned = (rng.uniform(-0.08, 0.42), 0.07, 0.3) if seat.chair else (-0.03, 0.05, 0.15)
         position = seat.position - pulled * ahead + np.clip(rng.normal(0, aside), -0.15, 0.15) * leftward
         return Person(position=position, heading=facing + rng.normal(0, turned), seat=int(index))
+
+
+def seatedness(room: Room) -> float:
+    """From 0 to 1, how much of a room for sitting the footage showed. One bench in a square counts little."""
+    return min(WALKED_FOR_EACH_SEAT * len(room.proposed_seats) / max(len(room.walked), 1), 1)
 
 
 def _are_near(points: np.ndarray, places: Sequence[tuple[float, float]], reach: float) -> np.ndarray:

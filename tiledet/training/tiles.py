@@ -13,6 +13,7 @@ from tiledet.detections import UNKNOWN
 from tiledet.scene.scene import Scene
 from tiledet.scene.tiling import Tiling, tile_floor
 from tiledet.synth.composer import Composer
+from tiledet.synth.crowd import seatedness
 from tiledet.tiles.detector import TileDetector
 from tiledet.tiles.pretrained import start_from_pretrained
 from tiledet.tiles.search import TileSearch
@@ -62,7 +63,7 @@ def train(scene: Scene, settings: dict[str, Any], output: Path) -> None:
     effort = recipe["effort_with_seats"] if (tiling.tiles.seats != UNKNOWN).any() else 1
     amounts = recipe["frames"] | {"people": round(effort * recipe["frames"]["people"])}
     fit = recipe["fit"] | {"steps": round(effort * recipe["fit"]["steps"])}
-    fit["sitter_weight"] = recipe["sitter_weight"] if scene.room.proposed_seats else 1
+    fit["sitter_weight"] = 1 + (recipe["sitter_weight"] - 1) * seatedness(scene.room)
     frames = Frames(episodes, **amounts, steps=fit["steps"], workers=workers)
     module = TileModule(
         detector, episodes.episode(-1).shots[0], gathering=0 if is_pretrained else GATHERING, **fit
