@@ -141,7 +141,7 @@ def survey(seen: Observation, given: Given) -> Survey:
     room = Room(
         floor=habits.floor_outline(camera, places) if len(places) else None,
         obstacles=[*find_occluders(camera, seen, people, places)],
-        unsure=[*map(tuple, stayers.tolist())],
+        unsure=[(x1, y1, x2, y2) for x1, y1, x2, y2 in stayers.tolist()],
         proposed_seats=habits.proposed_seats(camera, people, places),
         walked=habits.walked(people, places),
         distance_error=distance_error,
