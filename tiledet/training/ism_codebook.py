@@ -68,10 +68,9 @@ def learn_occurrences(
     kept = by_entry[ranges(seen.cumsum(0) - seen, codebook.counts)[1]]
     codebook.offsets, codebook.masks = offsets[kept], masks[kept]
     # A head says where the person is, and a piece of straight edge does not.
-    say = (
-        torch.cat([_agreement(each) for each in codebook.offsets.split(codebook.counts.tolist())]) + 0.01
-    ) ** 0.6
-    codebook.weights = say / say.mean() / codebook.counts.repeat_interleave(codebook.counts)
+    agreements = torch.cat([_agreement(each) for each in codebook.offsets.split(codebook.counts.tolist())])
+    weights = (agreements + 0.01) ** 0.6
+    codebook.weights = weights / weights.mean() / codebook.counts.repeat_interleave(codebook.counts)
     return seen
 
 
