@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from tiledet.detections import DEFAULT_MIN_SCORE, Detections
+from tiledet.live.pictures import grown
 from tiledet.live.things import Things
 from tiledet.tiles.search import CellMap, TileSearch
 
@@ -69,7 +70,7 @@ class Background:
         trust = 1 / (1 + (noise / settings.telling_noise) ** 2)
         slow, quick = (1 - np.exp(-elapsed / memory) for memory in (settings.changed_memory, settings.memory))
         # What has changed and is still changing is most likely someone passing.
-        shares = np.where(_grown(changed), slow * ~_grown(restless), quick)
+        shares = np.where(grown(changed), slow * ~grown(restless), quick)
         self.cells.blend(cells, (free * trust * (1 if is_relit else shares)).astype(np.float32))
         self._relight_hidden(free, known)
 
@@ -95,8 +96,3 @@ class Background:
         for left, top, right, bottom in grown.clip(0).astype(int).tolist():
             painted[top : bottom + 1, left : right + 1] = True
         return painted.take(self._places) & self._search.cell_in_frame
-
-
-def _grown(cells: np.ndarray) -> np.ndarray:
-    """With their neighbours, which hold the edges of whatever they show."""
-    return cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8)) > 0

@@ -7,6 +7,7 @@ import numpy as np
 
 from tiledet.live.held import Held
 from tiledet.live.likeness import Patches
+from tiledet.live.pictures import grown
 from tiledet.tiles.search import TileSearch
 
 
@@ -56,7 +57,7 @@ class Obstruction:
             in_sight |= self._patches_of(people, in_sight.shape)
             lost &= large_pieces(patches.lost & ~in_sight, in_sight, settings.least_share).any()
         if lost.any() and not was_clear and self._shows_people(image, lost):
-            self._changed, lost = self._changed | _grown(lost), np.zeros_like(lost)
+            self._changed, lost = self._changed | grown(lost), np.zeros_like(lost)
         is_plain = lost.any() and patches.foreign[lost].mean() < settings.detailed_share
         is_blocked.update(bool(lost.any()), time, step, 0 if is_plain else settings.hold)
         if not is_blocked.value:
@@ -86,7 +87,7 @@ class Obstruction:
 
     def _stand_in_for(self, lost: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """The empty view in the light of the rest of the picture, if there is a rest."""
-        mask = cv2.resize(_grown(lost).view(np.uint8), self._search.size, interpolation=cv2.INTER_NEAREST)
+        mask = cv2.resize(grown(lost).view(np.uint8), self._search.size, interpolation=cv2.INTER_NEAREST)
         if mask.all():
             return None
         (mean, spread), (usual_mean, usual_spread) = (
@@ -107,7 +108,3 @@ def large_pieces(lost: np.ndarray, seen: np.ndarray, least_share: float) -> np.n
     solid = cv2.morphologyEx(unseen, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     _, pieces, statistics, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
     return (statistics[:, cv2.CC_STAT_AREA] >= least_share * solid.size)[pieces.astype(int)] & (solid > 0)
-
-
-def _grown(mask: np.ndarray) -> np.ndarray:
-    return cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)) > 0

@@ -78,3 +78,8 @@ def mapped(points: np.ndarray, motion: np.ndarray) -> np.ndarray:
     """Points (..., 2) through a (3, 3) homography."""
     moved = points @ motion[:, :2].T + motion[:, 2]
     return moved[..., :2] / moved[..., 2:]
+
+
+def grown(mask: np.ndarray) -> np.ndarray:
+    """A boolean (rows, columns) mask with the eight neighbours of each of its cells."""
+    return cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
